@@ -1,0 +1,20 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_cmake_dir(), end='')"
+                OUTPUT_VARIABLE pybind11_ROOT COMMAND_ERROR_IS_FATAL ANY)
+find_package(pybind11 3 CONFIG REQUIRED)
+
+# The build folder holds an importable package, with links to the sources: PYTHONPATH=build/python.
+set(stage "${PROJECT_BINARY_DIR}/python/bitlane")
+file(MAKE_DIRECTORY "${stage}")
+file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/bitlane" bitlane/*)
+foreach(name IN LISTS python_sources)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/bitlane/${name}" "${stage}/${name}" SYMBOLIC)
+endforeach()
+
+bitlane_glob(sources *.cc)
+if(sources)
+  pybind11_add_module(bitlane_python NO_EXTRAS ${sources})
+  target_include_directories(bitlane_python PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(bitlane_python PRIVATE bitlane::bitlane)
+  set_target_properties(bitlane_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${stage}")
+endif()

@@ -1,0 +1,18 @@
+bitlane_glob(support support/*.cc)
+add_library(bitlane_test_support OBJECT ${support} CMakeLists.txt)
+set_target_properties(bitlane_test_support PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(bitlane_test_support PUBLIC bitlane_objects GTest::gmock_main)
+# Test code is large and does little, so optimizing it costs more time than it saves.
+# -fPIC, here and in the executables, lets them share one precompiled header.
+target_compile_options(bitlane_test_support PUBLIC -O0 -fPIC)
+target_precompile_headers(bitlane_test_support PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" <gmock/gmock.h>)
+
+foreach(folder graph kernels engine)
+  bitlane_glob(sources ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE bitlane_test_support bitlane_objects)
+    target_precompile_headers(${folder}_test REUSE_FROM bitlane_test_support)
+    add_test(NAME ${folder}_test COMMAND ${folder}_test)
+  endif()
+endforeach()
