@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/requantization.h"
+
+namespace bitlane {
+
+// Wherever something is listed by gate, it is in this order.
+enum LstmGate : uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate, kLstmGateCount };
+
+// One step of an integer LSTM, where sat clamps to int16 and sums wrap to the bias's type:
+//   a    = input_scales[gate](W (x - input_zero_point) + bias)
+//   b    = recurrent_scales[gate](R (h - hidden_zero_point))
+//   gate = table[sat(sat(a) + b)], or sat(b) for b if saturate_recurrent
+//   c    = clamp(sat(forget_scale(f * c)) + sat(update_scale(i * g)), cell_min, cell_max)
+//   h    = hidden(o * cell_table[c])
+struct IntegerLstmParams {
+  bool time_major = false;
+  int32_t input_zero_point = 0;
+  int32_t hidden_zero_point = 0;
+
+  std::array<Scale, kLstmGateCount> input_scales = {};
+  std::array<Scale, kLstmGateCount> recurrent_scales = {};
+  Rounding gate_rounding = Rounding::kDouble;
+  bool saturate_recurrent = false;
+
+  Scale forget_scale = {};
+  Scale update_scale = {};
+  Rounding cell_rounding = Rounding::kDouble;
+  int32_t cell_min = INT16_MIN;
+  int32_t cell_max = INT16_MAX;
+
+  Requantization hidden;
+};
+
+}  // namespace bitlane

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/step.h"
+#include "graph/graph.h"
+
+namespace bitlane {
+
+struct Backend;
+struct StateLayout;
+class WeightCache;
+
+// What a plan is made for.
+struct PlanOptions {
+  std::vector<const Backend*> backends;  // The reference backend is among them.
+  int64_t target = 0;                    // The best Highway target that may be used.
+  bool isa_capped = false;               // Whether the CPU has a better one.
+  int threads = 1;
+  bool checked = false;
+  const StateLayout* state = nullptr;
+  WeightCache* weights = nullptr;
+};
+
+// The node that a backend is asked about.
+struct Site {
+  const Graph& graph;
+  size_t index;
+  const std::vector<int32_t>& last_reader;  // By value: a node's index; past the last node for a graph output; or -1.
+  const PlanOptions& options;
+
+  const Node& node() const { return graph.nodes[index]; }
+  const Value& input(size_t i) const { return graph.values[node().inputs[i]]; }
+  const Value& output(size_t i = 0) const { return graph.values[node().outputs[i]]; }
+  Site Next() const { return {graph, index + 1, last_reader, options}; }
+};
+
+// A backend's way to run the nodes from a site onwards, with exactly the reference's integer results.
+struct Offer {
+  std::string kernel;
+  double cost = 0;  // Estimated nanoseconds on one core.
+
+  // Does the costly part, such as packing weights. Only the winning offer's is called, while the site still exists.
+  std::function<absl::StatusOr<std::unique_ptr<Step>>()> prepare;
+
+  int64_t work = 1;  // How many independent parts threads can share.
+  size_t scratch_bytes = 0;
+  bool reads_past_inputs = false;  // If so, a cache line past each input that is not a constant is made readable.
+
+  // An offer for several consecutive nodes lists the values that it exchanges with the rest of the graph. One for a
+  // single node gets that node's own.
+  size_t node_count = 1;
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> outputs = {};
+};
+
+// The message of an error is the reason for declining.
+using Offers = absl::StatusOr<std::vector<Offer>>;
+
+template <typename... Pieces>
+absl::Status Decline(const Pieces&... reason) {
+  return UnsupportedError(reason...);
+}
+
+struct Backend {
+  std::string_view name;
+  Offers (*offer)(const Site& site);
+};
+
+}  // namespace bitlane

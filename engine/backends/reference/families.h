@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/backends/reference/registry.h"
+
+// Each function registers the kernels of one header of graph/ops/, and is defined in the file of the same name here.
+namespace bitlane::reference {
+
+void AddConv(Registry& registry);
+
+}  // namespace bitlane::reference

@@ -1,0 +1,62 @@
+#include "engine/backends/reference/registry.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/conv.h"
+
+namespace bitlane::reference {
+namespace {
+
+class KernelStep final : public Step {
+ public:
+  KernelStep(std::function<absl::Status(const Op&, const Tensors&)> kernel, const Site& site)
+      : kernel_(std::move(kernel)), op_(site.node().op), checked_(site.options.checked) {
+    for (const ValueId id : site.node().inputs) inputs_.push_back(site.graph.values[id].type);
+    for (const ValueId id : site.node().outputs) outputs_.push_back(site.graph.values[id].type);
+  }
+
+  absl::Status Run(const Call& call) const override { return kernel_(op_, Tensors(inputs_, outputs_, call, checked_)); }
+
+ private:
+  std::function<absl::Status(const Op&, const Tensors&)> kernel_;
+  Op op_;
+  bool checked_;
+  std::vector<TensorType> inputs_, outputs_;
+};
+
+// Scalar code takes about a nanosecond for a multiply-add, and several for each element that it reads or writes.
+double EstimateCost(const Site& site) {
+  double cost = 100;
+  for (const Value* input : site.graph.operands(site.node())) cost += 3.0 * static_cast<double>(input->type.count());
+  for (const ValueId id : site.node().outputs) cost += 5.0 * static_cast<double>(site.graph.values[id].type.count());
+  if (site.node().op.As<ops::Conv>() != nullptr) {
+    const TensorType& filter = site.input(1).type;
+    const int64_t depth = filter.count() / filter.shape[0];
+    cost += static_cast<double>(site.output().type.count()) * static_cast<double>(depth);
+  }
+  return cost;
+}
+
+}  // namespace
+
+void Registry::AddKernel(std::type_index type, Kernel kernel, size_t (*scratch_bytes)(const Site&)) {
+  offers_[type] = [kernel = std::move(kernel), scratch_bytes](const Site& site) -> Offers {
+    return std::vector<Offer>{{
+        .kernel = std::string(site.node().op.name()),
+        .cost = EstimateCost(site),
+        .prepare = [kernel, site] { return std::make_unique<KernelStep>(kernel, site); },
+        .scratch_bytes = scratch_bytes == nullptr ? 0 : scratch_bytes(site),
+    }};
+  };
+}
+
+Offers Registry::OffersFor(const Site& site) const {
+  const auto found = offers_.find(site.node().op.type());
+  if (found == offers_.end()) return Decline("no kernel for ", site.node().op.name());
+  return found->second(site);
+}
+
+}  // namespace bitlane::reference

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+namespace bitlane {
+
+// A model's file in memory, aligned for every element type and followed by a zero byte. Constants may share it.
+struct ModelFile {
+  SharedBytes data;
+  size_t size = 0;
+
+  static ModelFile Copy(std::string_view contents);
+  std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+};
+
+struct ImportOptions {
+  std::string arithmetic = "tflite";  // Whose integer arithmetic a TFLite model gets.
+  bool single_rounding = false;
+  bool strict = false;  // Refuse what would otherwise run with a warning.
+  bool checked = false;
+  std::optional<std::string> signature = {};
+  std::map<std::string, Shape> shapes = {};  // By input name, in place of the file's.
+  Evaluator evaluate;
+};
+
+// Reads TFLite or TOSA, binary or JSON, told apart by content. The graph is not fused.
+absl::StatusOr<Model> Import(const ModelFile& file, const ImportOptions& options);
+
+}  // namespace bitlane

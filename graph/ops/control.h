@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+// Control flow and state.
+namespace bitlane::ops {
+
+//   condition (one bool), the branches' inputs...  ->  the chosen branch's outputs
+struct If {
+  static constexpr std::string_view kName = "If";
+  Inferred Infer(Operands inputs) const;
+  std::vector<std::shared_ptr<const Graph>*> Subgraphs() { return {&then_graph, &else_graph}; }
+
+  std::shared_ptr<const Graph> then_graph, else_graph;
+};
+
+// Replaces its operands by body(operands) for as long as condition(operands), one bool, is true.
+struct While {
+  static constexpr std::string_view kName = "While";
+  Inferred Infer(Operands inputs) const;
+  std::vector<std::shared_ptr<const Graph>*> Subgraphs() { return {&condition, &body}; }
+
+  std::shared_ptr<const Graph> condition, body;
+};
+
+// A copy of Model::variables[variable], which has `type`.
+struct ReadVariable {
+  static constexpr std::string_view kName = "ReadVariable";
+  static constexpr bool kTouchesState = true;
+  Inferred Infer(Operands inputs) const;
+
+  int32_t variable = 0;
+  TensorType type;
+};
+
+// Stores its input in Model::variables[variable], which has `type`. It has no output.
+struct WriteVariable {
+  static constexpr std::string_view kName = "WriteVariable";
+  static constexpr bool kTouchesState = true;
+  Inferred Infer(Operands inputs) const;
+
+  int32_t variable = 0;
+  TensorType type;
+};
+
+}  // namespace bitlane::ops

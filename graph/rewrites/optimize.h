@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+namespace bitlane {
+
+// A graph with the same inputs and outputs that gives the same bytes in fewer or cheaper nodes.
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluate);
+
+}  // namespace bitlane
