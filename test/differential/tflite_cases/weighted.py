@@ -1,0 +1,88 @@
+import numpy as np
+
+from .case import ACTIVATIONS, generates
+
+
+def layer(case, input_shape, weights_shape, axis, output_shape, *, int4=True, needs_bias=False):
+    """Returns the input, weights, bias and output of an operator whose output channels lie along the weights' `axis`."""
+    x = case.operand(input_shape)
+    channels = weights_shape[axis]
+    span = 8 * np.sqrt(np.prod(weights_shape) / channels)
+    if case.dtype == "float32" and case.flip():
+        weights = case.constant(case.values(weights_shape, low=-1, high=1))
+    elif case.dtype == "uint8":
+        weights = case.constant(case.values(weights_shape), **case.quantization(2))
+    else:
+        dtype, top = ("int4", 7) if int4 and case.pick(True, False, False) else ("int8", 127)
+        scales = [case.scale(1 / top) for _ in range(case.pick(1, channels))]
+        weights = case.constant(case.values(weights_shape, "int8", -top - (top == 7), top), dtype, scale=scales, axis=axis)
+    bias = None
+    if needs_bias or case.pick(True, True, True, False):
+        if case.quantized:
+            scales = np.float32(x.quantization["scale"]) * np.float32(weights.quantization["scale"])
+            dtype = case.pick("int64", "int64", "int32") if case.dtype == "int16" else "int32"
+            bias = case.constant(case.values([channels], dtype, -3000, 3000), scale=scales)
+        else:
+            bias = case.constant(case.values([channels]))
+    return x, weights, bias, case.result(output_shape, span)
+
+
+def common_options(case, bias):
+    options = {"fused_activation_function": case.pick(*ACTIVATIONS)}
+    if case.dtype == "int16" and case.flip():
+        options["quantized_bias_type"] = bias.fields["type"] if bias else case.pick("INT32", "INT64")
+    return options
+
+
+@generates("CONV_2D")
+def conv(case):
+    size, kernel, output, options = case.window(dilated=True)
+    batch, groups = case.between(1, 2), case.pick(1, 1, 1, 2, 3)
+    depth, channels = case.between(1, 20), groups * case.between(1, 20)
+    shapes = [batch, *size, groups * depth], [channels, *kernel, depth], 0, [batch, *output, channels]
+    x, weights, bias, y = layer(case, *shapes, needs_bias=case.flip())
+    return case.apply([x, weights, bias] if bias else [x, weights], y, **options, **common_options(case, bias))
+
+
+@generates("DEPTHWISE_CONV_2D")
+def depthwise_conv(case):
+    size, kernel, output, options = case.window(dilated=True)
+    batch, depth, multiplier = case.between(1, 2), case.between(1, 40), case.pick(1, 1, 2, 3)
+    channels = depth * multiplier
+    x, weights, bias, y = layer(case, [batch, *size, depth], [1, *kernel, channels], 3, [batch, *output, channels])
+    options |= {"depth_multiplier": multiplier, "fused_activation_function": case.pick(*ACTIVATIONS)}
+    return case.apply([x, weights, bias] if bias else [x, weights], y, **options)
+
+
+@generates("TRANSPOSE_CONV")
+def transpose_conv(case):
+    output, kernel, size, options = case.window(dilated=False)
+    batch, depth, channels = case.between(1, 2), case.between(1, 12), case.between(1, 12)
+    shapes = [batch, *size, depth], [channels, *kernel, depth], 0, [batch, *output, channels]
+    x, weights, bias, y = layer(case, *shapes, int4=False)
+    inputs = [case.constant(y.shape), weights, x, *([bias] if bias else [])]
+    return case.apply(inputs, y, **options, **common_options(case, bias))
+
+
+@generates("FULLY_CONNECTED")
+def fully_connected(case):
+    rows, depth, channels, keep = case.shape(1, 2), case.between(1, 70), case.between(1, 40), case.flip()
+    output = [*rows, channels] if keep else [np.prod(rows), channels]
+    x, weights, bias, y = layer(case, [*rows, depth], [channels, depth], 0, output)
+    options = {"keep_num_dims": keep, "asymmetric_quantize_inputs": case.flip(), **common_options(case, bias)}
+    return case.apply([x, weights, bias], y, **options)
+
+
+@generates("BATCH_MATMUL", types=["int8", "int8", "int16", "float32"])
+def batch_matmul(case):
+    batches = [case.broadcastable(shape) for shape in [case.shape(0, 2)] * 2]
+    rows, depth, columns = (case.between(1, 20) for _ in range(3))
+    adjoint = {"adj_x": case.flip(), "adj_y": case.flip()}
+    left = case.operand(batches[0] + ([depth, rows] if adjoint["adj_x"] else [rows, depth]))
+    shape = batches[1] + ([columns, depth] if adjoint["adj_y"] else [depth, columns])
+    if case.dtype in ("float32", "int16") and case.flip():
+        right = case.constant(case.values(shape, "int8", -127), scale=case.scale(1 / 127))
+    else:
+        right = case.feed_or_constant(case.values(shape), **case.quantization(2))
+    y = case.result([*np.broadcast_shapes(*batches), rows, columns], 8 * np.sqrt(depth))
+    return case.apply([left, right], y, **adjoint, asymmetric_quantize_inputs=case.flip())
