@@ -13,6 +13,8 @@ namespace bitlane {
 // Sizes from the outermost axis inwards. Every tensor is dense and row-major.
 using Shape = std::vector<int64_t>;
 
+inline constexpr int kMaxRank = 8;
+
 // Cannot overflow for a shape that a graph holds: the graph's builder has checked it.
 constexpr int64_t ElementCount(std::span<const int64_t> shape) {
   int64_t count = 1;

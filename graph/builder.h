@@ -15,7 +15,6 @@ namespace bitlane {
 // Computes the outputs of a node whose inputs are all constant. The engine supplies one that runs reference kernels.
 using Evaluator = std::function<absl::StatusOr<std::vector<SharedBytes>>(const Graph&, const Node&)>;
 
-inline constexpr int kMaxRank = 8;
 inline constexpr size_t kMaxTensorBytes = size_t{1} << 31;
 
 // Refuses a negative size, and a rank or byte count past the limits. Call it before TensorType::count or bytes.
