@@ -1,0 +1,23 @@
+"""Runs quantized TFLite and TOSA models with the reference kernels' exact bytes."""
+
+from bitlane import _core
+from bitlane._errors import DeadlineExceeded, Error, InputError, ModelError, Overloaded, Unpredictable, UnsupportedError
+from bitlane._session import PlanStep, Session, Stream, isas
+from bitlane._tensors import TensorInfo
+
+__version__ = _core.version
+
+__all__ = [
+    "DeadlineExceeded",
+    "Error",
+    "InputError",
+    "ModelError",
+    "Overloaded",
+    "PlanStep",
+    "Session",
+    "Stream",
+    "TensorInfo",
+    "Unpredictable",
+    "UnsupportedError",
+    "isas",
+]

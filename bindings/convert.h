@@ -1,0 +1,139 @@
+// Conversions between the C++ API's types and Python's. All but WithoutGil's callback need the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "bitlane/bitlane.h"
+
+namespace bitlane::python {
+
+namespace py = pybind11;
+
+// A model's names need not be UTF-8. Stray bytes become escapes, so that the result can be printed and saved.
+inline py::str ToText(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (text == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(text);
+}
+
+template <typename Items, typename Convert>
+py::list ToList(Items&& items, Convert convert) {
+  py::list list(items.size());
+  for (size_t i = 0; i < items.size(); ++i) list[i] = convert(items[i]);
+  return list;
+}
+
+inline py::object ErrorClass(absl::StatusCode code) {
+  const py::module_ ours = py::module_::import("bitlane._errors");
+  const py::module_ builtins = py::module_::import("builtins");
+  switch (code) {
+    case absl::StatusCode::kFailedPrecondition:
+      return ours.attr("ModelError");
+    case absl::StatusCode::kUnimplemented:
+      return ours.attr("UnsupportedError");
+    case absl::StatusCode::kInvalidArgument:
+      return ours.attr("InputError");
+    case absl::StatusCode::kOutOfRange:
+      return ours.attr("Unpredictable");
+    case absl::StatusCode::kNotFound:
+      return builtins.attr("FileNotFoundError");
+    case absl::StatusCode::kPermissionDenied:
+      return builtins.attr("PermissionError");
+    default:
+      return ours.attr("Error");
+  }
+}
+
+[[noreturn]] inline void Raise(const absl::Status& status) {
+  py::set_error(ErrorClass(status.code()), ToText(status.message()));
+  throw py::error_already_set();
+}
+
+// Calls `work`, which returns an absl::StatusOr and does not throw, while other Python threads run.
+template <typename Work>
+auto WithoutGil(Work work) {
+  PyThreadState* thread = PyEval_SaveThread();
+  auto result = work();
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // The interpreter is exiting and unwinds this daemon thread, whose Python objects can no longer be released.
+    for (;;) pause();
+  }
+  if (!result.ok()) Raise(result.status());
+  return *std::move(result);
+}
+
+struct NumpyType {
+  DataType type;
+  int number;
+};
+
+template <typename... T>
+constexpr auto NumpyTypes() {
+  return std::array{NumpyType{DataTypeOf<T>(), py::dtype::num_of<T>()}...};
+}
+
+inline constexpr auto kNumpyTypes =
+    NumpyTypes<bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, float>();
+
+inline py::dtype ToDtype(DataType type) {
+  return py::dtype(std::ranges::find(kNumpyTypes, type, &NumpyType::type)->number);
+}
+
+// The array takes over the tensor's memory.
+inline py::array ToArray(Tensor& tensor) {
+  auto owned = std::make_unique<Tensor>(std::move(tensor));
+  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<Tensor*>(held); });
+  const Tensor& held = *owned.release();
+  return {ToDtype(held.type()), held.shape(), held.data(), owner};
+}
+
+// Views of a list of arrays. Only an array that is strided, misaligned or byte-swapped is copied.
+class Views {
+ public:
+  // The engine checks the count, types and shapes; `expected` is for what cannot even be shown to it.
+  Views(const py::list& items, const std::vector<TensorInfo>& expected) {
+    for (const py::handle item : items) {
+      py::array array = py::array::ensure(item, kDenseAndAligned);
+      const auto* known = array ? std::ranges::find(kNumpyTypes, array.dtype().normalized_num(), &NumpyType::number)
+                                : kNumpyTypes.end();
+      if (known == kNumpyTypes.end()) Refuse(array ? py::str(array.dtype()) : py::str("no array"), expected);
+      if (array.dtype().byteorder() == '>') array = array.attr("astype")(ToDtype(known->type));
+      views_.emplace_back(known->type, array.data(), array.nbytes(), absl::MakeSpan(array.shape(), array.ndim()));
+      arrays_.push_back(std::move(array));
+    }
+  }
+
+  absl::Span<const TensorView> span() const { return views_; }
+
+ private:
+  static constexpr int kDenseAndAligned = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+
+  [[noreturn]] void Refuse(const std::string& found, const std::vector<TensorInfo>& expected) const {
+    const size_t index = views_.size();
+    if (index >= expected.size())
+      Raise(absl::InvalidArgumentError(absl::StrCat("expected ", expected.size(), " inputs")));
+    const TensorInfo& info = expected[index];
+    Raise(absl::InvalidArgumentError(absl::StrCat("input ", index, " \"", info.name, "\" is ", found, "; expected ",
+                                                  DataTypeName(info.type), "[", absl::StrJoin(info.shape, ", "), "]")));
+  }
+
+  absl::InlinedVector<py::array, 4> arrays_;
+  absl::InlinedVector<TensorView, 4> views_;
+};
+
+}  // namespace bitlane::python

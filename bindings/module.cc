@@ -1,0 +1,87 @@
+// bitlane._core: the C++ API in plain Python values. The package gives it its public form; _core.pyi has its types.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bindings/convert.h"
+#include "bitlane/bitlane.h"
+
+namespace bitlane::python {
+namespace {
+
+using namespace py::literals;
+
+py::dict InfoFields(const TensorInfo& info) {
+  return py::dict("name"_a = ToText(info.name), "index"_a = info.index, "shape"_a = py::tuple(py::cast(info.shape)),
+                  "dtype"_a = ToDtype(info.type), "scale"_a = info.scale, "zero_point"_a = info.zero_point);
+}
+
+py::dict StepFields(const PlanStep& step) {
+  py::dict declined;
+  for (const auto& [backend, reason] : step.declined) declined[ToText(backend)] = ToText(reason);
+  return py::dict("ops"_a = ToList(step.ops, ToText), "backend"_a = step.backend, "kernel"_a = step.kernel,
+                  "declined"_a = declined);
+}
+
+// A stream does not show its model's inputs, so its session comes along.
+struct SessionStream {
+  Session session;
+  Stream stream;
+};
+
+void DefineOptions(py::module_& module) {
+  py::class_<SessionOptions>(module, "Options")
+      .def(py::init<int, std::string, std::string, std::optional<std::string>, std::optional<std::vector<std::string>>,
+                    bool, bool, std::optional<std::string>, std::map<std::string, std::vector<int64_t>>>(),
+           "threads"_a, "arithmetic"_a, "rounding"_a, "max_isa"_a, "backends"_a, "strict"_a, "checked"_a, "signature"_a,
+           "shapes"_a);
+}
+
+void DefineStream(py::module_& module) {
+  py::class_<SessionStream>(module, "Stream")
+      .def("run",
+           [](SessionStream& self, const py::list& inputs) {
+             const Views views(inputs, self.session.inputs());
+             return ToList(WithoutGil([&] { return self.stream.Run(views.span()); }), ToArray);
+           })
+      .def("reset", [](SessionStream& self) { self.stream.Reset(); });
+}
+
+void DefineSession(py::module_& module) {
+  py::class_<Session>(module, "Session")
+      .def_static("load",
+                  [](const std::string& path, const SessionOptions& options) {
+                    return WithoutGil([&] { return Session::Load(path, options); });
+                  })
+      .def_static("load_from_memory",
+                  [](std::string_view contents, const SessionOptions& options) {
+                    return WithoutGil([&] { return Session::LoadFromMemory(contents, options); });
+                  })
+      .def("inputs", [](const Session& self) { return ToList(self.inputs(), InfoFields); })
+      .def("outputs", [](const Session& self) { return ToList(self.outputs(), InfoFields); })
+      .def("warnings", [](const Session& self) { return ToList(self.warnings(), ToText); })
+      .def("plan", [](const Session& self) { return ToList(self.Plan(), StepFields); })
+      .def("run",
+           [](const Session& self, const py::list& inputs) {
+             const Views views(inputs, self.inputs());
+             return ToList(WithoutGil([&] { return self.Run(views.span()); }), ToArray);
+           })
+      .def("stream", [](const Session& self) { return SessionStream{self, self.NewStream()}; });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("version") = BITLANE_VERSION;
+  module.def("isas", &Isas);
+  module.def("backends", &Backends);
+  DefineOptions(module);
+  DefineStream(module);
+  DefineSession(module);
+}
+
+}  // namespace bitlane::python
