@@ -42,6 +42,9 @@ class Op {
   bool is_view() const { return held_->is_view; }
   Inferred Infer(Operands inputs) const { return held_->Infer(inputs); }
 
+  // The same for copies of one op.
+  std::shared_ptr<const void> identity() const { return held_; }
+
   // Also true if a node of one of its subgraphs does.
   bool touches_state() const;
 

@@ -54,6 +54,7 @@ void Registry::AddKernel(std::type_index type, Kernel kernel, size_t (*scratch_b
 }
 
 Offers Registry::OffersFor(const Site& site) const {
+  if (site.node().op.is_view()) return std::vector<Offer>{{.kernel = "view", .prepare = nullptr}};
   const auto found = offers_.find(site.node().op.type());
   if (found == offers_.end()) return Decline("no kernel for ", site.node().op.name());
   return found->second(site);

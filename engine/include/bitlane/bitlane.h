@@ -3,7 +3,8 @@
 // Nothing here throws, aborts or prints. An error's code tells its kind:
 //   kFailedPrecondition  the file is not a valid model
 //   kUnimplemented       the model is valid, but needs something that is not implemented
-//   kNotFound, kPermissionDenied and others from errno: the file cannot be read
+//   kNotFound            there is no such file
+//   kPermissionDenied    the file cannot be read
 //   kInvalidArgument     the caller's tensors or options are wrong
 //   kOutOfRange          the data broke a requirement, so the model's format defines no result
 //   kInternal            memory ran out, or a backend failed

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "bitlane/bitlane.h"
+#include "engine/runner.h"
+#include "engine/state_layout.h"
+#include "engine/weight_cache.h"
+#include "graph/import.h"
+
+namespace bitlane::internal {
+
+// What a Session and its streams share. Any number of threads may use it at once.
+class LoadedModel {
+ public:
+  static absl::StatusOr<std::shared_ptr<const LoadedModel>> Load(const ModelFile& file, const SessionOptions& options);
+
+  const Model& model() const { return model_; }  // As imported, not fused.
+  const StateLayout& state_layout() const { return state_layout_; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  const Runner& runner() const { return *runner_; }
+
+  // Plans another graph over this model's variables, with its options and packed weights.
+  absl::StatusOr<std::unique_ptr<Runner>> Compile(const Graph& graph) const;
+
+  absl::Status CheckInputs(std::span<const TensorView> inputs) const;
+
+  // `state` is as in Runner::Request.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const TensorView> inputs, std::span<std::byte> state) const;
+
+ private:
+  Model model_;
+  StateLayout state_layout_;
+  std::vector<TensorInfo> inputs_, outputs_;
+  PlanOptions plan_options_;
+  std::unique_ptr<Runner> runner_;
+
+  mutable std::mutex compile_mutex_;
+  mutable WeightCache weights_;
+};
+
+}  // namespace bitlane::internal

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "bitlane/bitlane.h"
+#include "engine/backend.h"
+#include "graph/import.h"
+
+// Checks the caller's options, and turns them into those of the layers below.
+namespace bitlane {
+
+// Those of this build, the reference last.
+std::span<const Backend* const> AllBackends();
+
+absl::StatusOr<ImportOptions> MakeImportOptions(const SessionOptions& options);
+
+// Leaves `state` and `weights` to the caller.
+absl::StatusOr<PlanOptions> MakePlanOptions(const SessionOptions& options, bool checked, int cpu_budget);
+
+}  // namespace bitlane

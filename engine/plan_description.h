@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "bitlane/bitlane.h"
+#include "engine/program.h"
+
+namespace bitlane {
+
+// A program's steps as callers see them. A view is listed only if it is all that an operator of the file became.
+std::vector<PlanStep> DescribePlan(const Program& program);
+
+}  // namespace bitlane

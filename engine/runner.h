@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/aligned_buffer.h"
+#include "engine/program.h"
+#include "engine/state_layout.h"
+#include "engine/team.h"
+
+namespace bitlane {
+
+// Runs a program from any number of threads at once, each with memory of its own that later runs reuse.
+class Runner {
+ public:
+  struct Request {
+    std::span<const std::byte* const> inputs;
+    std::span<std::byte* const> outputs;
+    std::span<std::byte> state = {};  // Empty for fresh state that nobody keeps. Changed only by a run that succeeds.
+    const std::atomic<bool>* cancelled = nullptr;
+    std::span<int64_t> nanoseconds = {};  // As for Program::Run.
+  };
+
+  // `options` are the program's. Its state layout and `pool` outlive the runner.
+  Runner(Program program, const PlanOptions& options, ThreadPool& pool)
+      : program_(std::move(program)), state_(*options.state), threads_(options.threads), pool_(pool) {}
+
+  const Program& program() const { return program_; }
+  absl::Status Run(const Request& request) const;
+
+ private:
+  struct Workspace {
+    AlignedBuffer memory;
+    std::vector<std::byte> state;
+    std::shared_ptr<Team> team;
+  };
+
+  Workspace TakeWorkspace() const;
+
+  Program program_;
+  const StateLayout& state_;
+  int threads_;
+  ThreadPool& pool_;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<Workspace> spare_;
+};
+
+}  // namespace bitlane

@@ -1,0 +1,78 @@
+#include "engine/team.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "engine/default_float_environment.h"
+#include "hwy/cache_control.h"
+
+namespace bitlane {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Long enough to bridge the small steps of a model and the gap between two calls; waking a thread takes tens of us.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+
+constexpr uint64_t Pack(int64_t begin, int64_t end) { return static_cast<uint64_t>(end << 32 | begin); }
+
+}  // namespace
+
+void Team::Share(int64_t count, int64_t grain, Part part) {
+  const int size = static_cast<int>(std::clamp<int64_t>(count / grain, 1, std::ssize(members_)));
+  for (int member = 1; member < size; ++member) {
+    std::atomic<bool>& enlisted = members_[member].enlisted;
+    if (enlisted.load(std::memory_order_relaxed) || enlisted.exchange(true)) continue;
+    pool_.Schedule([team = shared_from_this(), member] { team->Help(member); });
+  }
+
+  part_ = &part;
+  grain_.store(grain, std::memory_order_relaxed);
+  unfinished_.store(count, std::memory_order_relaxed);
+  for (int member = size; member-- > 0;) {
+    members_[member].share.store(Pack(count * member / size, count * (member + 1) / size), std::memory_order_release);
+  }
+  Work(0);
+  for (int spins = 0; unfinished_.load(std::memory_order_acquire) != 0; ++spins) {
+    // A helper that takes this long may have lost its core, perhaps to this thread.
+    spins < 2000 ? hwy::Pause() : std::this_thread::yield();
+  }
+}
+
+void Team::Help(int member) {
+  const DefaultFloatEnvironment environment;
+  Member& self = members_[member];
+  for (auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline && !pool_.has_waiting_tasks();) {
+    const uint64_t share = self.share.load(std::memory_order_relaxed);
+    if (share >> 32 != (share & UINT32_MAX) && Work(member)) deadline = Clock::now() + kSpinTime;
+    hwy::Pause();
+  }
+  self.enlisted.store(false);
+}
+
+bool Team::Work(int member) {
+  int64_t done = 0;
+  for (size_t turn = 0; turn < members_.size(); ++turn) {
+    std::atomic<uint64_t>& share = members_[(member + turn) % members_.size()].share;
+    uint64_t seen = share.load(std::memory_order_relaxed);
+    while (true) {
+      const auto begin = static_cast<int64_t>(seen & UINT32_MAX), end = static_cast<int64_t>(seen >> 32);
+      if (begin == end) break;
+      // A share's owner takes most of it from the front; others take half from the back.
+      const bool own = turn == 0;
+      const int64_t left = end - begin, grain = grain_.load(std::memory_order_relaxed);
+      const int64_t length = left < 2 * grain ? left : std::max(grain, own ? left * 3 / 4 : left / 2);
+      const int64_t first = own ? begin : end - length;
+      const uint64_t rest = own ? Pack(begin + length, end) : Pack(begin, first);
+      if (!share.compare_exchange_weak(seen, rest, std::memory_order_acquire, std::memory_order_relaxed)) continue;
+      (*part_)(first, first + length, member);
+      done += length;
+      seen = share.load(std::memory_order_relaxed);
+    }
+  }
+  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+  return done > 0;
+}
+
+}  // namespace bitlane

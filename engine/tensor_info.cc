@@ -1,0 +1,44 @@
+#include "engine/tensor_info.h"
+
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace bitlane {
+namespace {
+
+constexpr DataType kDataTypes[] = {
+    // By ElementType.
+    DataType::kBool,  DataType::kInt8,   DataType::kInt8,  DataType::kUint8, DataType::kInt16,   DataType::kUint16,
+    DataType::kInt32, DataType::kUint32, DataType::kInt64, DataType::kInt64, DataType::kFloat32,
+};
+static_assert(std::size(kDataTypes) == std::size(kElementTraits));
+
+}  // namespace
+
+std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids) {
+  constexpr int32_t kRepeated = -1;
+  absl::flat_hash_map<std::string_view, int32_t> bearers = {{"", kRepeated}};
+  for (const Value& value : graph.values) {
+    if (value.source_index < 0) continue;
+    int32_t& bearer = bearers.try_emplace(value.name, value.source_index).first->second;
+    if (bearer != value.source_index) bearer = kRepeated;
+  }
+
+  std::vector<TensorInfo> infos;
+  for (const ValueId id : ids) {
+    const Value& value = graph.values[id];
+    TensorInfo& info = infos.emplace_back();
+    info.name = bearers[value.name] == kRepeated ? absl::StrCat(value.name, "#", value.source_index) : value.name;
+    info.index = value.source_index;
+    info.type = kDataTypes[static_cast<size_t>(value.type.element)];
+    info.shape = value.type.shape;
+    if (value.quantization) {
+      info.scale = value.quantization->scale;
+      info.zero_point = value.quantization->zero_point;
+    }
+  }
+  return infos;
+}
+
+}  // namespace bitlane

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "bitlane/bitlane.h"
+#include "graph/graph.h"
+
+namespace bitlane {
+
+// Values as callers see them. A name that is empty, or that the file gives to several tensors, gets "#index" added.
+std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids);
+
+}  // namespace bitlane
