@@ -58,6 +58,8 @@ enum class BinaryKind : uint8_t {
   kGreaterEqual,
 };
 
+constexpr bool IsComparison(BinaryKind kind) { return kind >= BinaryKind::kEqual; }
+
 enum class ReduceKind : uint8_t { kSum, kProduct, kMaximum, kMinimum, kAll, kAny };
 
 }  // namespace bitlane

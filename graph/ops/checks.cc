@@ -34,6 +34,16 @@ absl::Status CheckInteger(std::string_view role, const Value& value) {
   return ModelError(role, " is ", Describe(value), "; expected an integer type");
 }
 
+absl::Status CheckNumeric(std::string_view role, const Value& value) {
+  if (value.type.element != ElementType::kBool) return absl::OkStatus();
+  return ModelError(role, " is ", Describe(value), "; expected an integer type or float32");
+}
+
+absl::Status CheckOneElement(std::string_view role, const Value& value, ElementType element) {
+  if (value.type.element == element && value.type.count() == 1) return absl::OkStatus();
+  return ModelError(role, " is ", Describe(value), "; expected one ", Traits(element).name);
+}
+
 absl::Status CheckZeroPoint(std::string_view role, int64_t zero_point, ElementType type) {
   if (Fits(zero_point, type)) return absl::OkStatus();
   return ModelError(role, " has zero point ", zero_point, "; expected ", Traits(type).min, " to ", Traits(type).max,
@@ -77,6 +87,21 @@ absl::Status CheckRequantization(const Requantization& requantization, int64_t c
     return ModelError("output is clamped to [", min, ", ", max, "]; expected a range within ", Traits(type).name);
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckProductTypes(const ConvParams& params, const Value& input, const Value& filter, const Value& bias) {
+  using enum ElementType;
+  BITLANE_RETURN_IF_ERROR(CheckElement("input", input, {kInt8, kUint8, kInt16, kFloat32}));
+  if (input.type.element == kFloat32) {
+    if (params.requantization) return ModelError("input is ", Describe(input), "; expected integers to requantize");
+    BITLANE_RETURN_IF_ERROR(CheckElement("filter", filter, {kFloat32}));
+    BITLANE_RETURN_IF_ERROR(CheckElement("bias", bias, {kFloat32}));
+  } else {
+    BITLANE_RETURN_IF_ERROR(CheckElement("filter", filter, {kInt4, kInt8, kUint8, kInt16}));
+    BITLANE_RETURN_IF_ERROR(CheckElement("bias", bias, {kInt32, kInt48, kInt64}));
+  }
+  BITLANE_RETURN_IF_ERROR(CheckZeroPoint("input", params.input_zero_point, input.type.element));
+  return CheckZeroPoint("filter", params.weight_zero_point, filter.type.element);
 }
 
 absl::StatusOr<Shape> BroadcastShape(Operands inputs) {

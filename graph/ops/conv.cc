@@ -3,29 +3,10 @@
 #include "graph/ops/checks.h"
 
 namespace bitlane::ops {
-namespace {
-
-absl::Status CheckElements(const ConvParams& params, const Value& input, const Value& filter, const Value& bias) {
-  using enum ElementType;
-  BITLANE_RETURN_IF_ERROR(CheckElement("input", input, {kInt8, kUint8, kInt16, kFloat32}));
-  if (input.type.element == kFloat32) {
-    if (params.requantization) return ModelError("input is ", Describe(input), "; expected integers to requantize");
-    BITLANE_RETURN_IF_ERROR(CheckElement("filter", filter, {kFloat32}));
-    BITLANE_RETURN_IF_ERROR(CheckElement("bias", bias, {kFloat32}));
-  } else {
-    BITLANE_RETURN_IF_ERROR(CheckElement("filter", filter, {kInt4, kInt8, kUint8, kInt16}));
-    BITLANE_RETURN_IF_ERROR(CheckElement("bias", bias, {kInt32, kInt48, kInt64}));
-  }
-  BITLANE_RETURN_IF_ERROR(CheckZeroPoint("input", params.input_zero_point, input.type.element));
-  return CheckZeroPoint("filter", params.weight_zero_point, filter.type.element);
-}
-
-}  // namespace
-
 Inferred Conv::Infer(Operands inputs) const {
   BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 3));
   const Value &input = *inputs[0], &filter = *inputs[1], &bias = *inputs[2];
-  BITLANE_RETURN_IF_ERROR(CheckElements(*this, input, filter, bias));
+  BITLANE_RETURN_IF_ERROR(CheckProductTypes(*this, input, filter, bias));
   BITLANE_RETURN_IF_ERROR(CheckRank("input", input, 4));
   BITLANE_RETURN_IF_ERROR(CheckRank("filter", filter, 4));
   BITLANE_RETURN_IF_ERROR(CheckWindow(window));

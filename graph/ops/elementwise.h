@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/elementwise_kinds.h"
@@ -44,6 +45,15 @@ struct Cast {
   Inferred Infer(Operands inputs) const;
 
   ElementType type;
+};
+
+// Ends the run with an Unpredictable error unless its input, of bools, is true everywhere. It has no output.
+struct Require {
+  static constexpr std::string_view kName = "Require";
+  static constexpr bool kTouchesState = true;
+  Inferred Infer(Operands inputs) const;
+
+  std::string otherwise;  // The error's message.
 };
 
 }  // namespace bitlane::ops

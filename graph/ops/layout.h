@@ -69,4 +69,11 @@ struct Gather {
   int batch_axes = 0;
 };
 
+// The input with row indices[n, w] of each batch replaced by rows[n, w]. Requires distinct indices within range.
+//   input [N, K, C], indices [N, W], rows [N, W, C]
+struct Scatter {
+  static constexpr std::string_view kName = "Scatter";
+  Inferred Infer(Operands inputs) const;
+};
+
 }  // namespace bitlane::ops

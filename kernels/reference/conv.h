@@ -10,4 +10,8 @@ namespace bitlane::reference {
 bool Conv(const ConvParams& params, ConstTensorRef input, ConstTensorRef filter, ConstTensorRef bias, TensorRef output,
           bool checked = false);
 
+// The same, but input position i and tap k add to output position i * stride + k - pad_before.
+bool TransposeConv(const ConvParams& params, ConstTensorRef input, ConstTensorRef filter, ConstTensorRef bias,
+                   TensorRef output, bool checked);
+
 }  // namespace bitlane::reference

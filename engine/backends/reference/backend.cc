@@ -13,6 +13,12 @@ namespace {
 Registry MakeRegistry() {
   Registry registry;
   AddConv(registry);
+  AddControl(registry);
+  AddElementwise(registry);
+  AddLayout(registry);
+  AddMatMul(registry);
+  AddPool(registry);
+  AddReduce(registry);
   return registry;
 }
 

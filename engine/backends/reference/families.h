@@ -6,5 +6,11 @@
 namespace bitlane::reference {
 
 void AddConv(Registry& registry);
+void AddControl(Registry& registry);
+void AddElementwise(Registry& registry);
+void AddLayout(Registry& registry);
+void AddMatMul(Registry& registry);
+void AddPool(Registry& registry);
+void AddReduce(Registry& registry);
 
 }  // namespace bitlane::reference

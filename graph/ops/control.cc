@@ -1,0 +1,66 @@
+#include "graph/ops/control.h"
+
+#include <string>
+
+#include "absl/strings/str_join.h"
+#include "graph/ops/checks.h"
+
+namespace bitlane::ops {
+namespace {
+
+using Types = std::vector<TensorType>;
+
+Types TypesOf(Operands values) {
+  Types types;
+  for (const Value* value : values) types.push_back(value->type);
+  return types;
+}
+
+Types TypesOf(const Graph& graph, const std::vector<ValueId>& values) {
+  Types types;
+  for (const ValueId id : values) types.push_back(graph.values[id].type);
+  return types;
+}
+
+absl::Status CheckTypes(std::string_view role, const Types& found, const Types& expected) {
+  if (found == expected) return absl::OkStatus();
+  const auto append = [](std::string* text, const TensorType& type) { text->append(Describe(type)); };
+  return ModelError(role, " (", absl::StrJoin(found, ", ", append), "); expected (",
+                    absl::StrJoin(expected, ", ", append), ")");
+}
+
+}  // namespace
+
+Inferred If::Infer(Operands inputs) const {
+  if (inputs.empty()) return ModelError("has no inputs; expected a condition");
+  BITLANE_RETURN_IF_ERROR(CheckOneElement("condition", *inputs[0], ElementType::kBool));
+  const Types arguments = TypesOf(inputs.subspan(1)), results = TypesOf(*then_graph, then_graph->outputs);
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the then branch takes", TypesOf(*then_graph, then_graph->inputs), arguments));
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the else branch takes", TypesOf(*else_graph, else_graph->inputs), arguments));
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the else branch returns", TypesOf(*else_graph, else_graph->outputs), results));
+  return results;
+}
+
+Inferred While::Infer(Operands inputs) const {
+  const Types types = TypesOf(inputs);
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the condition takes", TypesOf(*condition, condition->inputs), types));
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the body takes", TypesOf(*body, body->inputs), types));
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the body returns", TypesOf(*body, body->outputs), types));
+  if (condition->outputs.size() != 1) {
+    return ModelError("the condition returns ", condition->outputs.size(), " values; expected 1");
+  }
+  BITLANE_RETURN_IF_ERROR(CheckOneElement("condition", condition->values[condition->outputs[0]], ElementType::kBool));
+  return types;
+}
+
+Inferred ReadVariable::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 0));
+  return Types{type};
+}
+
+Inferred WriteVariable::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckTypes("writes to its variable", TypesOf(inputs), {type}));
+  return Types();
+}
+
+}  // namespace bitlane::ops
