@@ -9,6 +9,7 @@
 
 #include "bindings/convert.h"
 #include "bitlane/bitlane.h"
+#include "bitlane/debug.h"
 
 namespace bitlane::python {
 namespace {
@@ -25,6 +26,18 @@ py::dict StepFields(const PlanStep& step) {
   for (const auto& [backend, reason] : step.declined) declined[ToText(backend)] = ToText(reason);
   return py::dict("ops"_a = ToList(step.ops, ToText), "backend"_a = step.backend, "kernel"_a = step.kernel,
                   "declined"_a = declined);
+}
+
+py::dict LayerFields(const debug::Layer& layer) {
+  return py::dict("index"_a = layer.index, "op"_a = ToText(layer.op), "reads"_a = ToList(layer.reads, InfoFields),
+                  "writes"_a = ToList(layer.writes, InfoFields), "macs"_a = layer.macs,
+                  "time_axis"_a = layer.time_axis);
+}
+
+py::dict ByName(std::vector<TracedTensor> trace) {
+  py::dict arrays;
+  for (TracedTensor& traced : trace) arrays[ToText(traced.info.name)] = ToArray(traced.value);
+  return arrays;
 }
 
 // A stream does not show its model's inputs, so its session comes along.
@@ -48,6 +61,16 @@ void DefineStream(py::module_& module) {
              const Views views(inputs, self.session.inputs());
              return ToList(WithoutGil([&] { return self.stream.Run(views.span()); }), ToArray);
            })
+      .def("trace",
+           [](SessionStream& self, const py::list& inputs) {
+             const Views views(inputs, self.session.inputs());
+             return ByName(WithoutGil([&] { return self.stream.Trace(views.span()); }));
+           })
+      .def("replay",
+           [](SessionStream& self, const py::list& inputs, const std::vector<int>& indices, const py::list& values) {
+             const Views views(inputs, self.session.inputs()), given(values, {});
+             return ByName(WithoutGil([&] { return debug::Replay(self.stream, views.span(), indices, given.span()); }));
+           })
       .def("reset", [](SessionStream& self) { self.stream.Reset(); });
 }
 
@@ -69,6 +92,13 @@ void DefineSession(py::module_& module) {
            [](const Session& self, const py::list& inputs) {
              const Views views(inputs, self.inputs());
              return ToList(WithoutGil([&] { return self.Run(views.span()); }), ToArray);
+           })
+      .def("layers", [](const Session& self) { return ToList(debug::Layers(self), LayerFields); })
+      .def("step_layers", &debug::StepLayers)
+      .def("time_steps",
+           [](const Session& self, const py::list& inputs) {
+             const Views views(inputs, self.inputs());
+             return WithoutGil([&] { return debug::TimeSteps(self, views.span()); });
            })
       .def("stream", [](const Session& self) { return SessionStream{self, self.NewStream()}; });
 }

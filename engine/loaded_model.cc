@@ -86,8 +86,8 @@ absl::Status LoadedModel::CheckInputs(std::span<const TensorView> inputs) const 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView> inputs,
-                                                     std::span<std::byte> state) const {
+absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView> inputs, std::span<std::byte> state,
+                                                     std::span<int64_t> nanoseconds) const {
   BITLANE_RETURN_IF_ERROR(CheckInputs(inputs));
   absl::InlinedVector<const std::byte*, 8> input_data;
   for (const TensorView& input : inputs) input_data.push_back(static_cast<const std::byte*>(input.data()));
@@ -98,7 +98,7 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView>
   for (const TensorInfo& info : outputs_) {
     output_data.push_back(static_cast<std::byte*>(outputs.emplace_back(info.type, info.shape).data()));
   }
-  BITLANE_RETURN_IF_ERROR(runner_->Run({input_data, output_data, state}));
+  BITLANE_RETURN_IF_ERROR(runner_->Run({input_data, output_data, state, nullptr, nanoseconds}));
   return outputs;
 }
 

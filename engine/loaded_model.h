@@ -9,6 +9,7 @@
 #include "bitlane/bitlane.h"
 #include "engine/runner.h"
 #include "engine/state_layout.h"
+#include "engine/tracer.h"
 #include "engine/weight_cache.h"
 #include "graph/import.h"
 
@@ -24,14 +25,16 @@ class LoadedModel {
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
   const Runner& runner() const { return *runner_; }
+  const Tracer& tracer() const { return tracer_; }
 
   // Plans another graph over this model's variables, with its options and packed weights.
   absl::StatusOr<std::unique_ptr<Runner>> Compile(const Graph& graph) const;
 
   absl::Status CheckInputs(std::span<const TensorView> inputs) const;
 
-  // `state` is as in Runner::Request.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const TensorView> inputs, std::span<std::byte> state) const;
+  // `state` and `nanoseconds` are as in Runner::Request.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const TensorView> inputs, std::span<std::byte> state,
+                                          std::span<int64_t> nanoseconds = {}) const;
 
  private:
   Model model_;
@@ -39,6 +42,7 @@ class LoadedModel {
   std::vector<TensorInfo> inputs_, outputs_;
   PlanOptions plan_options_;
   std::unique_ptr<Runner> runner_;
+  Tracer tracer_{*this};
 
   mutable std::mutex compile_mutex_;
   mutable WeightCache weights_;

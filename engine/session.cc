@@ -59,12 +59,20 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(absl::Span<const TensorView> in
   return WithoutExceptions([&] { return model_->Run(inputs, {}); });
 }
 
+absl::StatusOr<std::vector<TracedTensor>> Session::Trace(absl::Span<const TensorView> inputs) const {
+  return WithoutExceptions([&] { return model_->tracer().Trace(inputs, {}); });
+}
+
 Stream Session::NewStream() const { return Stream(model_); }
 
 Stream::Stream(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) { Reset(); }
 
 absl::StatusOr<std::vector<Tensor>> Stream::Run(absl::Span<const TensorView> inputs) {
   return WithoutExceptions([&] { return model_->Run(inputs, state_); });
+}
+
+absl::StatusOr<std::vector<TracedTensor>> Stream::Trace(absl::Span<const TensorView> inputs) {
+  return WithoutExceptions([&] { return model_->tracer().Trace(inputs, state_); });
 }
 
 void Stream::Reset() { state_ = model_->state_layout().fresh; }

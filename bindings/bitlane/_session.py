@@ -97,6 +97,10 @@ class Session:
         """Runs one request from fresh state, on arrays in a list or by name. The results are new arrays."""
         return self._open().run(inputs if type(inputs) is list else in_order(inputs, self._inputs))
 
+    def trace(self, inputs: Inputs) -> dict[str, Array]:
+        """As `run`, but returns the inputs and every tensor computed from them, by name, in execution order."""
+        return self.stream().trace(inputs)
+
     def stream(self) -> Stream:
         """Starts a sequence of calls that carries the model's state, such as an LSTM's, from each to the next."""
         return Stream(self._open().stream(), self._inputs)
@@ -133,6 +137,11 @@ class Stream:
         """As `Session.run`, but from the state that the last call left. A failed call leaves the state as it was."""
         with self._turn:
             return self._stream.run(inputs if type(inputs) is list else in_order(inputs, self._inputs))
+
+    def trace(self, inputs: Inputs) -> dict[str, Array]:
+        """As `run`, but returns what `Session.trace` does."""
+        with self._turn:
+            return self._stream.trace(in_order(inputs, self._inputs))
 
     def reset(self) -> None:
         """Goes back to fresh state."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +26,31 @@ class TensorInfo:
 
     def __str__(self) -> str:
         return f'"{self.name}" {self.dtype}{list(self.shape)}'
+
+    def quantize(self, real: ArrayLike) -> Array:
+        """Real values in this tensor's type, as QUANTIZE gives them: divided in float32, ties away from zero."""
+        scale, zero_point = self._quantization()
+        with np.errstate(over="ignore"):
+            steps = (np.asarray(real, np.float32) / np.float32(scale)).astype(np.float64)
+        if np.isnan(steps).any():
+            raise InputError(f"cannot quantize NaN for {self}")
+        limits = np.iinfo(self.dtype)
+        highest = np.nextafter(limits.max + 1.0, 0)  # Unlike the limit of int64, a float64 holds this.
+        return np.asarray(np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, limits.min, highest), self.dtype)
+
+    def dequantize(self, values: ArrayLike) -> Array:
+        """This tensor's values as float32, as DEQUANTIZE gives them."""
+        scale, zero_point = self._quantization()
+        return np.asarray((np.asarray(values, np.float64) - zero_point) * scale, np.float32)
+
+    def _quantization(self) -> tuple[float, int]:
+        if not is_quantized(self):
+            raise InputError(f"{self} is not quantized: the model gives it no scale")
+        return cast(float, self.scale), self.zero_point or 0
+
+
+def is_quantized(info: TensorInfo) -> bool:
+    return bool(info.scale) and info.dtype.kind in "iu"
 
 
 def in_order(inputs: Inputs, expected: Sequence[TensorInfo]) -> list[ArrayLike]:

@@ -28,6 +28,7 @@ namespace bitlane {
 
 namespace internal {
 class LoadedModel;
+class Access;
 }  // namespace internal
 
 struct SessionOptions {
@@ -61,6 +62,12 @@ struct TensorInfo {
   std::optional<int64_t> zero_point;
 };
 
+// A tensor of the model's file, and its value in one run.
+struct TracedTensor {
+  TensorInfo info;
+  Tensor value;
+};
+
 // How a part of the model runs. The names of kernels and the wording of reasons are free to change.
 struct PlanStep {
   std::vector<std::string> ops;  // The file's operators, as its format spells them.
@@ -76,11 +83,15 @@ class BITLANE_EXPORT Stream {
   // As Session::Run. A failed call leaves the state as it was.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs);
 
+  // As Run, but returns what Session::Trace does.
+  absl::StatusOr<std::vector<TracedTensor>> Trace(absl::Span<const TensorView> inputs);
+
   // Back to fresh state.
   void Reset();
 
  private:
   friend class Session;
+  friend class internal::Access;
   explicit Stream(std::shared_ptr<const internal::LoadedModel> model);
 
   std::shared_ptr<const internal::LoadedModel> model_;
@@ -107,9 +118,13 @@ class BITLANE_EXPORT Session {
   // Runs one request from fresh state. The inputs have the types and shapes of inputs(), in that order.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const;
 
+  // As Run, but returns the inputs and every tensor computed from them, in execution order.
+  absl::StatusOr<std::vector<TracedTensor>> Trace(absl::Span<const TensorView> inputs) const;
+
   Stream NewStream() const;
 
  private:
+  friend class internal::Access;
   explicit Session(std::shared_ptr<const internal::LoadedModel> model);
 
   std::shared_ptr<const internal::LoadedModel> model_;

@@ -1,0 +1,104 @@
+#include "bitlane/debug.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "engine/loaded_model.h"
+#include "engine/plan_description.h"
+#include "engine/tensor_info.h"
+#include "engine/tracer.h"
+#include "engine/without_exceptions.h"
+#include "graph/ops/conv.h"
+#include "graph/ops/lstm.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/transpose_conv.h"
+
+namespace bitlane {
+
+class internal::Access {
+ public:
+  static const LoadedModel& Model(const Session& session) { return *session.model_; }
+  static const LoadedModel& Model(const Stream& stream) { return *stream.model_; }
+  static std::span<std::byte> State(Stream& stream) { return stream.state_; }
+};
+
+namespace debug {
+namespace {
+
+using internal::Access;
+
+// How many vectors along the last axis a tensor holds.
+int64_t Rows(const Shape& shape) { return ElementCount(std::span(shape).first(shape.size() - 1)); }
+
+int64_t Macs(const Graph& graph, const Node& node) {
+  const auto input = [&](size_t i) -> const TensorType& { return graph.values[node.inputs[i]].type; };
+  const auto output = [&]() -> const TensorType& { return graph.values[node.outputs[0]].type; };
+  if (node.op.As<ops::Conv>()) return Rows(output().shape) * input(1).count();
+  if (node.op.As<ops::TransposeConv>()) return Rows(input(0).shape) * input(1).count();
+  if (node.op.As<ops::MatMul>()) return output().count() * input(0).shape.back();
+  if (node.op.As<ops::IntegerLstm>()) return Rows(input(0).shape) * (input(1).count() + input(2).count());
+  return 0;
+}
+
+}  // namespace
+
+std::vector<Layer> Layers(const Session& session) {
+  const Graph& graph = Access::Model(session).model().graph;
+  const std::vector<ValueId> traced = TracedValues(graph);
+  const std::vector<TensorInfo> infos = DescribeTensors(graph, traced);
+  std::vector<const TensorInfo*> info_of(graph.values.size());
+  for (size_t i = 0; i < traced.size(); ++i) info_of[traced[i]] = &infos[i];
+
+  // An importer may make several nodes of one operator, and they are neighbours.
+  std::vector<Layer> layers;
+  std::set<ValueId> listed;
+  for (const Node& node : graph.nodes) {
+    if (node.sources.empty()) continue;
+    if (layers.empty() || layers.back().index != node.sources[0].index) {
+      layers.emplace_back().index = node.sources[0].index;
+      layers.back().op = node.sources[0].name;
+      listed.clear();
+    }
+    Layer& layer = layers.back();
+    for (const ValueId id : node.inputs) {
+      if (info_of[id] != nullptr && listed.insert(id).second) layer.reads.push_back(*info_of[id]);
+    }
+    for (const ValueId id : node.outputs) {
+      if (info_of[id] != nullptr && listed.insert(id).second) layer.writes.push_back(*info_of[id]);
+    }
+    layer.macs += Macs(graph, node);
+    if (const auto* lstm = node.op.As<ops::IntegerLstm>()) layer.time_axis = lstm->time_major ? 0 : 1;
+  }
+  return layers;
+}
+
+std::vector<std::vector<int>> StepLayers(const Session& session) {
+  std::vector<std::vector<int>> steps;
+  for (const ListedStep& step : ListSteps(Access::Model(session).runner().program())) {
+    steps.emplace_back();
+    for (const Source& source : step.sources) steps.back().push_back(source.index);
+  }
+  return steps;
+}
+
+absl::StatusOr<std::vector<int64_t>> TimeSteps(const Session& session, absl::Span<const TensorView> inputs) {
+  return WithoutExceptions([&]() -> absl::StatusOr<std::vector<int64_t>> {
+    const internal::LoadedModel& model = Access::Model(session);
+    const Program& program = model.runner().program();
+    std::vector<int64_t> nanoseconds(program.steps().size());
+    BITLANE_RETURN_IF_ERROR(model.Run(inputs, {}, nanoseconds).status());
+    std::vector<int64_t> listed;
+    for (const ListedStep& step : ListSteps(program)) listed.push_back(nanoseconds[step.position]);
+    return listed;
+  });
+}
+
+absl::StatusOr<std::vector<TracedTensor>> Replay(Stream& stream, absl::Span<const TensorView> inputs,
+                                                 absl::Span<const int> indices, absl::Span<const TensorView> values) {
+  return WithoutExceptions(
+      [&] { return Access::Model(stream).tracer().Trace(inputs, Access::State(stream), indices, values); });
+}
+
+}  // namespace debug
+}  // namespace bitlane
