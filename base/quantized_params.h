@@ -30,4 +30,11 @@ struct QuantizedMulParams {
   Requantization output;
 };
 
+// output((a - zero_points[0]) / (b - zero_points[1])), by way of the divisor's fixed-point reciprocal. A divisor of 0
+// gives the output's bound on the dividend's side.
+struct QuantizedDivParams {
+  std::array<int32_t, 2> zero_points = {};
+  Requantization output;
+};
+
 }  // namespace bitlane

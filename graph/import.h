@@ -18,6 +18,7 @@ struct ModelFile {
 
   static ModelFile Copy(std::string_view contents);
   std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+  bool HasIdentifier(std::string_view identifier) const { return size >= 8 && text().substr(4, 4) == identifier; }
 };
 
 struct ImportOptions {

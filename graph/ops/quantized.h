@@ -18,6 +18,7 @@ struct Rescale {
 
   int32_t input_zero_point = 0;
   Requantization output;
+  bool input_must_fit_shift = false;  // A checked model requires input - input_zero_point to fit in `shift` bits.
 };
 
 // Two operands of 8 or 16 bits, which broadcast. The output has one scale.
@@ -29,6 +30,12 @@ struct QuantizedAdd : QuantizedAddParams {
 // Two operands of 8 or 16 bits, which broadcast. The output has one scale.
 struct QuantizedMul : QuantizedMulParams {
   static constexpr std::string_view kName = "QuantizedMul";
+  Inferred Infer(Operands inputs) const;
+};
+
+// Two operands of 8 or 16 bits, which broadcast. The output has one scale.
+struct QuantizedDiv : QuantizedDivParams {
+  static constexpr std::string_view kName = "QuantizedDiv";
   Inferred Infer(Operands inputs) const;
 };
 
@@ -68,6 +75,16 @@ struct Dequantize {
 
   float scale = 1;
   int32_t zero_point = 0;
+};
+
+// Quantizes each row of a float32 matrix to 8 bits, over the row's own range: symmetric about 0, or from its least to
+// its greatest value. The zero point is already subtracted, so the asymmetric form needs int16.
+//   input [rows, columns]  ->  int8 or int16 [rows, columns], float32 scales [rows]
+struct DynamicQuantize {
+  static constexpr std::string_view kName = "DynamicQuantize";
+  Inferred Infer(Operands inputs) const;
+
+  bool asymmetric = false;
 };
 
 }  // namespace bitlane::ops

@@ -12,13 +12,16 @@ namespace {
 
 Registry MakeRegistry() {
   Registry registry;
-  AddConv(registry);
   AddControl(registry);
+  AddConv(registry);
   AddElementwise(registry);
   AddLayout(registry);
   AddMatMul(registry);
+  AddNormalize(registry);
   AddPool(registry);
+  AddQuantized(registry);
   AddReduce(registry);
+  AddResize(registry);
   return registry;
 }
 

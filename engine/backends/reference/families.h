@@ -5,12 +5,15 @@
 // Each function registers the kernels of one header of graph/ops/, and is defined in the file of the same name here.
 namespace bitlane::reference {
 
-void AddConv(Registry& registry);
 void AddControl(Registry& registry);
+void AddConv(Registry& registry);
 void AddElementwise(Registry& registry);
 void AddLayout(Registry& registry);
 void AddMatMul(Registry& registry);
+void AddNormalize(Registry& registry);
 void AddPool(Registry& registry);
+void AddQuantized(Registry& registry);
 void AddReduce(Registry& registry);
+void AddResize(Registry& registry);
 
 }  // namespace bitlane::reference
