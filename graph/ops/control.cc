@@ -53,6 +53,21 @@ Inferred While::Infer(Operands inputs) const {
   return types;
 }
 
+Inferred Scan::Infer(Operands inputs) const {
+  const size_t state_count = body->outputs.size();
+  if (state_count == 0 || inputs.size() <= state_count || inputs[0]->type.rank() == 0) {
+    return ModelError("has ", inputs.size(), " inputs; expected a sequence and ", state_count, " states, at least one");
+  }
+  Types arguments = TypesOf(inputs), results = TypesOf(inputs.subspan(1, state_count));
+  arguments[0].shape.erase(arguments[0].shape.begin());
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the body takes", TypesOf(*body, body->inputs), arguments));
+  BITLANE_RETURN_IF_ERROR(CheckTypes("the body returns", TypesOf(*body, body->outputs), results));
+  TensorType history = results[0];
+  history.shape.insert(history.shape.begin(), inputs[0]->type.shape[0]);
+  results.insert(results.begin(), std::move(history));
+  return results;
+}
+
 Inferred ReadVariable::Infer(Operands inputs) const {
   BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 0));
   return Types{type};

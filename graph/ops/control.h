@@ -28,6 +28,17 @@ struct While {
   std::shared_ptr<const Graph> condition, body;
 };
 
+// Replaces its states by body(element, states, others) for each element of a sequence. The body has an output for each
+// state, and at least one.
+//   sequence [T, ...], states..., others...  ->  the first state after every step [T, ...], the last states...
+struct Scan {
+  static constexpr std::string_view kName = "Scan";
+  Inferred Infer(Operands inputs) const;
+  std::vector<std::shared_ptr<const Graph>*> Subgraphs() { return {&body}; }
+
+  std::shared_ptr<const Graph> body;
+};
+
 // A copy of Model::variables[variable], which has `type`.
 struct ReadVariable {
   static constexpr std::string_view kName = "ReadVariable";

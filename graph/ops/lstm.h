@@ -28,4 +28,10 @@ struct IntegerLstm : IntegerLstmParams {
   Inferred Infer(Operands inputs) const;
 };
 
+//   int16 input [rows, H], int16 weights [H], int32 bias [H]  ->  int16 [rows, H]
+struct LayerNormalize16 : LayerNormalize16Params {
+  static constexpr std::string_view kName = "LayerNormalize16";
+  Inferred Infer(Operands inputs) const;
+};
+
 }  // namespace bitlane::ops

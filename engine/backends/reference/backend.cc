@@ -14,8 +14,10 @@ Registry MakeRegistry() {
   Registry registry;
   AddControl(registry);
   AddConv(registry);
+  AddDetection(registry);
   AddElementwise(registry);
   AddLayout(registry);
+  AddLstm(registry);
   AddMatMul(registry);
   AddNormalize(registry);
   AddPool(registry);

@@ -28,13 +28,11 @@ class IfStep final : public Step {
   Program then_, else_;
 };
 
-// The loop's values live in the step's outputs. Its scratch holds the programs' memory, the values for the next turn,
-// and pointers to those.
-class WhileStep final : public Step {
+// The values that a loop hands from one turn to the next. They live in the step's outputs, and a turn writes their
+// successors to the step's scratch, after the programs' memory.
+class Carried {
  public:
-  WhileStep(Program condition, Program body, Operands values)
-      : condition_(std::move(condition)), body_(std::move(body)) {
-    pointers_offset_ = std::max(condition_.memory_bytes(), body_.memory_bytes());
+  Carried(size_t program_bytes, Operands values) : pointers_offset_(program_bytes) {
     for (const Value* value : values) {
       next_.push_back({pointers_offset_, value->type.bytes()});
       pointers_offset_ += RoundUp(value->type.bytes(), kCacheLine);
@@ -43,19 +41,14 @@ class WhileStep final : public Step {
 
   size_t scratch_bytes() const { return pointers_offset_ + next_.size() * sizeof(std::byte*); }
 
-  absl::Status Run(const Call& call) const override {
-    const std::span next(reinterpret_cast<std::byte**>(call.scratch + pointers_offset_), next_.size());
-    for (size_t i = 0; i < next.size(); ++i) next[i] = call.scratch + next_[i].offset;
-    Copy(call.inputs, call.outputs);
-    while (!call.context.is_cancelled()) {
-      std::byte again = {};
-      std::byte* const answer = &again;
-      BITLANE_RETURN_IF_ERROR(condition_.Run(call.outputs, {&answer, 1}, call.scratch, call.context));
-      if (again == std::byte{0}) return absl::OkStatus();
-      BITLANE_RETURN_IF_ERROR(body_.Run(call.outputs, next, call.scratch, call.context));
-      Copy(next, call.outputs);
-    }
-    return absl::CancelledError("the request was cancelled");
+  std::span<std::byte* const> Successors(std::byte* scratch) const {
+    const std::span next(reinterpret_cast<std::byte**>(scratch + pointers_offset_), next_.size());
+    for (size_t i = 0; i < next.size(); ++i) next[i] = scratch + next_[i].offset;
+    return next;
+  }
+
+  void Copy(std::span<const std::byte* const> from, std::span<std::byte* const> to) const {
+    for (size_t i = 0; i < next_.size(); ++i) std::copy_n(from[i], next_[i].bytes, to[i]);
   }
 
  private:
@@ -63,13 +56,69 @@ class WhileStep final : public Step {
     size_t offset, bytes;
   };
 
-  void Copy(std::span<const std::byte* const> from, std::span<std::byte* const> to) const {
-    for (size_t i = 0; i < next_.size(); ++i) std::copy_n(from[i], next_[i].bytes, to[i]);
-  }
-
-  Program condition_, body_;
   std::vector<Buffer> next_;
   size_t pointers_offset_;
+};
+
+class WhileStep final : public Step {
+ public:
+  WhileStep(Program condition, Program body, Operands values)
+      : condition_(std::move(condition)),
+        body_(std::move(body)),
+        carried_(std::max(condition_.memory_bytes(), body_.memory_bytes()), values) {}
+
+  size_t scratch_bytes() const { return carried_.scratch_bytes(); }
+
+  absl::Status Run(const Call& call) const override {
+    const std::span next = carried_.Successors(call.scratch);
+    carried_.Copy(call.inputs, call.outputs);
+    while (!call.context.is_cancelled()) {
+      std::byte again = {};
+      std::byte* const answer = &again;
+      BITLANE_RETURN_IF_ERROR(condition_.Run(call.outputs, {&answer, 1}, call.scratch, call.context));
+      if (again == std::byte{0}) return absl::OkStatus();
+      BITLANE_RETURN_IF_ERROR(body_.Run(call.outputs, next, call.scratch, call.context));
+      carried_.Copy(next, call.outputs);
+    }
+    return absl::CancelledError("the request was cancelled");
+  }
+
+ private:
+  Program condition_, body_;
+  Carried carried_;
+};
+
+// Its scratch ends with pointers to the body's inputs.
+class ScanStep final : public Step {
+ public:
+  ScanStep(Program body, Operands inputs, size_t state_count)
+      : body_(std::move(body)),
+        carried_(body_.memory_bytes(), inputs.subspan(1, state_count)),
+        input_count_(inputs.size()),
+        steps_(inputs[0]->type.shape[0]),
+        element_bytes_(inputs[0]->type.bytes() / std::max<size_t>(steps_, 1)),
+        state_bytes_(inputs[1]->type.bytes()) {}
+
+  size_t scratch_bytes() const { return carried_.scratch_bytes() + input_count_ * sizeof(std::byte*); }
+
+  absl::Status Run(const Call& call) const override {
+    const std::span next = carried_.Successors(call.scratch), states = call.outputs.subspan(1);
+    const std::span inputs(reinterpret_cast<const std::byte**>(call.scratch + carried_.scratch_bytes()), input_count_);
+    std::ranges::copy(call.inputs, inputs.begin());
+    std::ranges::copy(states, inputs.begin() + 1);
+    carried_.Copy(call.inputs.subspan(1), states);
+    for (size_t step = 0; step < steps_; ++step, inputs[0] += element_bytes_) {
+      BITLANE_RETURN_IF_ERROR(body_.Run(inputs, next, call.scratch, call.context));
+      carried_.Copy(next, states);
+      std::copy_n(states[0], state_bytes_, call.outputs[0] + step * state_bytes_);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Program body_;
+  Carried carried_;
+  size_t input_count_, steps_, element_bytes_, state_bytes_;
 };
 
 // Copies a variable to the step's output if it has one, and else the step's input to the variable.
@@ -116,6 +165,14 @@ Offers OfferWhile(const Site& site) {
   return OfferStep(site, std::move(step), scratch_bytes);
 }
 
+Offers OfferScan(const Site& site) {
+  const Graph& body = *site.node().op.As<ops::Scan>()->body;
+  BITLANE_ASSIGN_OR_RETURN(Program program, Program::Compile(body, site.options));
+  auto step = std::make_unique<ScanStep>(std::move(program), site.graph.operands(site.node()), body.outputs.size());
+  const size_t scratch_bytes = step->scratch_bytes();
+  return OfferStep(site, std::move(step), scratch_bytes);
+}
+
 template <typename Access>
 Offers OfferVariable(const Site& site) {
   const Access& op = *site.node().op.As<Access>();
@@ -127,6 +184,7 @@ Offers OfferVariable(const Site& site) {
 void AddControl(Registry& registry) {
   registry.AddOffer<ops::If>(OfferIf);
   registry.AddOffer<ops::While>(OfferWhile);
+  registry.AddOffer<ops::Scan>(OfferScan);
   registry.AddOffer<ops::ReadVariable>(OfferVariable<ops::ReadVariable>);
   registry.AddOffer<ops::WriteVariable>(OfferVariable<ops::WriteVariable>);
 }

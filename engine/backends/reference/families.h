@@ -7,8 +7,10 @@ namespace bitlane::reference {
 
 void AddControl(Registry& registry);
 void AddConv(Registry& registry);
+void AddDetection(Registry& registry);
 void AddElementwise(Registry& registry);
 void AddLayout(Registry& registry);
+void AddLstm(Registry& registry);
 void AddMatMul(Registry& registry);
 void AddNormalize(Registry& registry);
 void AddPool(Registry& registry);
