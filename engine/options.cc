@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "engine/backends/onednn/backend.h"
 #include "engine/backends/reference/backend.h"
+#include "engine/backends/xnnpack/backend.h"
 #include "engine/isa.h"
 
 namespace bitlane {
@@ -20,6 +22,10 @@ absl::Status CheckChoice(std::string_view option, const std::string& value, cons
 
 std::span<const Backend* const> AllBackends() {
   static constexpr const Backend* kAll[] = {
+      &onednn::kBackend,
+#ifdef BITLANE_HAVE_XNNPACK
+      &xnnpack::kBackend,
+#endif
       &reference::kBackend,
   };
   return kAll;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "engine/backend.h"
+
+namespace bitlane::onednn {
+
+extern const Backend kBackend;
+
+}  // namespace bitlane::onednn

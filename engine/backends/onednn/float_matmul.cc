@@ -1,0 +1,75 @@
+#include "engine/backends/onednn/float_matmul.h"
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/aligned_buffer.h"
+#include "kernels/reference/broadcast.h"
+#include "oneapi/dnnl/dnnl.h"
+
+namespace bitlane::onednn {
+namespace {
+
+// A unit of work is this many rows of one product. Each call packs the right operand anew, which fewer do not repay.
+constexpr int64_t kBlockRows = 32;
+
+std::span<const int64_t> BatchShape(const Value& value) {
+  return std::span(value.type.shape).first(value.type.rank() - 2);
+}
+
+class FloatMatMulStep final : public Step {
+ public:
+  explicit FloatMatMulStep(const Site& site)
+      : rows_(site.output().type.shape.end()[-2]),
+        depth_(site.input(0).type.shape.back()),
+        columns_(site.output().type.shape.back()) {
+    reference::ForEachBroadcast(
+        BatchShape(site.output()), [&](int64_t, int64_t a, int64_t b) { operands_.push_back({a, b}); },
+        BatchShape(site.input(0)), BatchShape(site.input(1)));
+  }
+
+  absl::Status Run(const Call& call) const override {
+    const int64_t blocks = DivideUp(rows_, kBlockRows);
+    for (int64_t product = call.begin / blocks; product * blocks < call.end; ++product) {
+      const int64_t first = std::max<int64_t>(call.begin - product * blocks, 0) * kBlockRows;
+      const int64_t past = std::min((call.end - product * blocks) * kBlockRows, rows_);
+      const float* a = reinterpret_cast<const float*>(call.inputs[0]) + (operands_[product].a * rows_ + first) * depth_;
+      const float* b = reinterpret_cast<const float*>(call.inputs[1]) + operands_[product].b * depth_ * columns_;
+      float* c = reinterpret_cast<float*>(call.outputs[0]) + (product * rows_ + first) * columns_;
+      if (dnnl_sgemm('N', 'N', past - first, columns_, depth_, 1, a, depth_, b, columns_, 0, c, columns_) !=
+          dnnl_success) {
+        return absl::ResourceExhaustedError("out of memory");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Which matrix of each operand a product takes.
+  struct Matrices {
+    int64_t a, b;
+  };
+
+  int64_t rows_, depth_, columns_;
+  std::vector<Matrices> operands_;
+};
+
+}  // namespace
+
+Offers OfferFloatMatMul(const Site& site) {
+  const TensorType& output = site.output().type;
+  const int64_t depth = site.input(0).type.shape.back();
+  if (output.element != ElementType::kFloat32) return Decline("not float32");
+  if (output.count() == 0 || depth == 0) return Decline("an operand is empty");
+  const int64_t products = ElementCount(BatchShape(site.output()));
+  return std::vector<Offer>{{
+      .kernel = "sgemm",
+      .cost = 500.0 * static_cast<double>(products) + static_cast<double>(output.count() * depth) / 25,
+      .prepare = [site] { return std::make_unique<FloatMatMulStep>(site); },
+      .work = products * DivideUp(output.shape.end()[-2], kBlockRows),
+  }};
+}
+
+}  // namespace bitlane::onednn

@@ -1,0 +1,129 @@
+#include "engine/backends/xnnpack/step.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "base/aligned_buffer.h"
+#include "engine/backends/reference/backend.h"
+#include "engine/backends/xnnpack/translate.h"
+#include "engine/program.h"
+#include "graph/builder.h"
+#include "kernels/highway/finite.h"
+
+namespace bitlane::xnnpack {
+namespace {
+
+// Runs one layer for any number of threads, with as many runtimes as have ever been needed at once.
+class LayerRunner {
+ public:
+  static absl::StatusOr<std::shared_ptr<LayerRunner>> Create(const Layer& layer, int64_t target) {
+    BITLANE_ASSIGN_OR_RETURN(Program reference,
+                             Program::Compile(layer.ToGraph(), {.backends = {&reference::kBackend}}));
+    const auto runner = std::make_shared<LayerRunner>(layer, std::move(reference), highway::AllFiniteFor(target));
+    BITLANE_ASSIGN_OR_RETURN(Worker first, runner->TakeWorker());
+    runner->spare_.push_back(std::move(first));
+    return runner;
+  }
+
+  LayerRunner(Layer layer, Program reference, highway::AllFiniteFn* all_finite)
+      : layer_(std::move(layer)),
+        shows_nan_(ShowsNan(layer_)),
+        reference_(std::move(reference)),
+        all_finite_(all_finite) {}
+
+  absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output, const RunContext& context) {
+    BITLANE_ASSIGN_OR_RETURN(Worker worker, TakeWorker());
+    bool finite = true;
+    for (size_t i = 0; i < inputs.size() && !shows_nan_; ++i)
+      finite &= IsFinite(inputs[i], layer_.operands[i].type.shape);
+    if (finite) BITLANE_RETURN_IF_ERROR(worker.runtime.Run(inputs, output));
+    if (shows_nan_) finite = IsFinite(output, layer_.output);
+    if (!finite) BITLANE_RETURN_IF_ERROR(reference_.Run(inputs, {&output, 1}, worker.memory.data(), context));
+
+    const std::scoped_lock lock(mutex_);
+    spare_.push_back(std::move(worker));
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Worker {
+    Runtime runtime;
+    AlignedBuffer memory;  // For the reference kernels, so seldom touched.
+  };
+
+  bool IsFinite(const std::byte* data, const Shape& shape) const {
+    return all_finite_(reinterpret_cast<const float*>(data), ElementCount(shape));
+  }
+
+  absl::StatusOr<Worker> TakeWorker() {
+    if (const std::scoped_lock lock(mutex_); !spare_.empty()) {
+      Worker worker = std::move(spare_.back());
+      spare_.pop_back();
+      return worker;
+    }
+    BITLANE_ASSIGN_OR_RETURN(Subgraph subgraph, Translate(layer_));
+    BITLANE_ASSIGN_OR_RETURN(Runtime runtime, Runtime::Create(std::move(subgraph)));
+    return Worker{std::move(runtime), AlignedBuffer(reference_.memory_bytes())};
+  }
+
+  const Layer layer_;
+  const bool shows_nan_;
+  const Program reference_;
+  highway::AllFiniteFn* const all_finite_;
+
+  std::mutex mutex_;
+  std::vector<Worker> spare_;
+};
+
+class BandedStep final : public Step {
+ public:
+  struct Part {
+    std::shared_ptr<LayerRunner> runner;  // Shared by bands that are alike.
+    std::vector<size_t> input_offsets;
+    size_t output_offset;
+  };
+
+  BandedStep(const Layer& layer, std::vector<Part> parts) : parts_(std::move(parts)), constants_(layer.input_count()) {
+    for (size_t i = 0; i < constants_.size(); ++i) {
+      const Value& input = layer.operands[i];
+      if (!input.constant) continue;
+      constants_[i] = AllocateBytes(input.type.bytes() + XNN_EXTRA_BYTES);
+      std::copy_n(input.constant.get(), input.type.bytes(), constants_[i].get());
+    }
+  }
+
+  absl::Status Run(const Call& call) const override {
+    for (const Part& part : std::span(parts_).subspan(call.begin, call.end - call.begin)) {
+      std::array<const std::byte*, Subgraph::kMaxInputs> inputs;
+      for (size_t i = 0; i < constants_.size(); ++i) {
+        inputs[i] = (constants_[i] ? constants_[i].get() : call.inputs[i]) + part.input_offsets[i];
+      }
+      BITLANE_RETURN_IF_ERROR(
+          part.runner->Run({inputs.data(), constants_.size()}, call.outputs[0] + part.output_offset, call.context));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<Part> parts_;
+  std::vector<std::shared_ptr<std::byte[]>> constants_;  // By input: null, or a copy that may be read past its end.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Step>> PrepareStep(const Layer& layer, const std::vector<Band>& bands, int64_t target) {
+  std::vector<BandedStep::Part> parts;
+  for (const Band& band : bands) {
+    const size_t first = std::ranges::find_if(bands, [&](const Band& b) { return AreAlike(b, band); }) - bands.begin();
+    std::shared_ptr<LayerRunner> runner = first < parts.size() ? parts[first].runner : nullptr;
+    if (!runner) {
+      BITLANE_ASSIGN_OR_RETURN(runner, LayerRunner::Create(band.layer, target));
+    }
+    parts.push_back({std::move(runner), band.input_offsets, band.output_offset});
+  }
+  return std::make_unique<BandedStep>(layer, std::move(parts));
+}
+
+}  // namespace bitlane::xnnpack
