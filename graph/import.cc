@@ -1,0 +1,47 @@
+#include "graph/import.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+
+#include "absl/strings/escaping.h"
+#include "graph/json_model.h"
+#include "graph/tflite/import.h"
+
+namespace bitlane {
+namespace {
+
+// All of a model's free text lies under one of these keys, so the first of them to occur is a key.
+bool IsTosaJson(std::string_view text) {
+  const auto first_of = [&](std::initializer_list<std::string_view> keys) {
+    size_t first = std::string_view::npos;
+    for (const std::string_view key : keys) first = std::min(first, text.substr(0, first).find(key));
+    return first;
+  };
+  return first_of({"regions", "blocks"}) <
+         first_of({"operator_codes", "subgraphs", "description", "metadata", "signature_defs"});
+}
+
+}  // namespace
+
+ModelFile ModelFile::Copy(std::string_view contents) {
+  const auto data = AllocateBytes(contents.size() + 1);
+  contents.copy(reinterpret_cast<char*>(data.get()), contents.size());
+  return {data, contents.size()};
+}
+
+absl::StatusOr<Model> Import(const ModelFile& file, const ImportOptions& options) {
+  const std::string_view text = file.text();
+  if (IsJson(file) ? IsTosaJson(text) : file.HasIdentifier("TOSA")) return UnsupportedError("TOSA");
+  if (IsJson(file) || file.HasIdentifier("TFL3")) return tflite::Import(file, options);
+
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return ModelError("the file is UTF-16 text; expected UTF-8");
+  if (text.starts_with("version https://git-lfs"))
+    return ModelError("the file is a Git LFS pointer; expected the model");
+  if (file.size < 8) return ModelError("the file has ", file.size, " bytes; expected a TFLite or TOSA model");
+  return ModelError("the file's identifier is \"", absl::CHexEscape(text.substr(4, 4)),
+                    "\"; expected \"TFL3\", \"TOSA\" or a model as JSON");
+}
+
+}  // namespace bitlane

@@ -1,0 +1,45 @@
+#include "graph/tflite/arithmetic.h"
+
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "base/status.h"
+
+namespace bitlane::tflite {
+namespace {
+
+constexpr Arithmetic kLiteRt = {.fully_connected_in_float64 = true, .leaky_relu_negates = true};
+
+constexpr Arithmetic kMicro = {
+    .products_in_float64 = true,
+    .sub_in_float32 = true,
+    .adds_by_shifting = false,
+    .relu6_rescales = false,
+    .leaky_relu_negates = true,
+    .sigmoids_in_fixed_point = true,
+    .softmax_tables_in_float32 = true,
+    .interpolates_rsqrt = false,
+    .elu_by_expm1 = false,
+};
+
+// A name keeps its meaning for good: if a reference changes, that gets a new name.
+constexpr std::pair<std::string_view, Arithmetic> kArithmetics[] = {
+    {"tflite", {}},
+    {"litert", kLiteRt},
+    {"tflite-micro", kMicro},
+    {"cmsis-nn", kMicro},
+};
+
+}  // namespace
+
+absl::StatusOr<Arithmetic> FindArithmetic(std::string_view name, bool single_rounding) {
+  for (auto [known, arithmetic] : kArithmetics) {
+    if (single_rounding) arithmetic.rounding = Rounding::kSingle;
+    if (name == known) return arithmetic;
+  }
+  return InputError("arithmetic is \"", absl::Utf8SafeCHexEscape(name),
+                    "\"; expected tflite, litert, tflite-micro or cmsis-nn");
+}
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/requantization.h"
+
+namespace bitlane::tflite {
+
+// Where the references' integer kernels differ. The defaults are TensorFlow Lite 2.19's. In all that is not listed
+// here, they agree or only one of them has a kernel.
+struct Arithmetic {
+  // Of TFLite's 32-bit multipliers: kDouble or kSingle.
+  Rounding rounding = Rounding::kDouble;
+
+  bool fully_connected_in_float64 = false;  // It scales each sum in floating point, with no multiplier.
+  bool products_in_float64 = false;         // The factors of MUL, PRELU and int16 SOFTMAX, else float32.
+  bool sub_in_float32 = false;              // The factors of SUB, else float64.
+  bool adds_by_shifting = true;             // int16 ADD and SUB, when all scales are powers of two.
+  bool relu6_rescales = true;               // Else it clamps in the input's quantization.
+  bool leaky_relu_negates = false;          // It scales by -alpha and negates, when alpha is negative.
+  bool sigmoids_in_fixed_point = false;     // int8 LOGISTIC and TANH, else from float32.
+  bool softmax_tables_in_float32 = false;   // Of int16 SOFTMAX, else float64.
+  bool interpolates_rsqrt = true;           // int16 RSQRT, else by Newton steps like int8.
+  bool elu_by_expm1 = true;                 // Else exp(x) - 1.
+};
+
+absl::StatusOr<Arithmetic> FindArithmetic(std::string_view name, bool single_rounding);
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,136 @@
+#include "graph/tflite/emitter.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "graph/ops/checks.h"
+#include "graph/ops/elementwise.h"
+#include "graph/ops/layout.h"
+
+namespace bitlane::tflite {
+namespace {
+
+Tensor Moved(Tensor original, Tensor result) {
+  original.id = result.id;
+  original.type = std::move(result.type);
+  original.constant = std::move(result.constant);
+  return original;
+}
+
+}  // namespace
+
+bool Emitter::Check(const absl::Status& status) {
+  status_.Update(status);
+  return status_.ok();
+}
+
+std::vector<Tensor> Emitter::AddMulti(Op op, const std::vector<Tensor>& inputs, size_t output_count) {
+  std::vector<Tensor> outputs(output_count);
+  if (!std::ranges::all_of(inputs, &Tensor::present)) Check(ModelError("omits an operand that is not optional"));
+  if (!status_.ok()) return outputs;
+
+  std::vector<ValueId> ids(inputs.size());
+  std::ranges::transform(inputs, ids.begin(), &Tensor::id);
+  const absl::StatusOr<std::vector<ValueId>> results = builder_.AddMulti(std::move(op), std::move(ids));
+  if (!Check(results.status())) return outputs;
+  if (results->size() != output_count) {
+    Check(ModelError("has ", output_count, " outputs; expected ", results->size()));
+    return outputs;
+  }
+  std::ranges::transform(*results, outputs.begin(), [&](ValueId id) { return Wrap(id); });
+  return outputs;
+}
+
+Tensor Emitter::Integers(ElementType element, std::span<const int64_t> values) {
+  const TensorType type = {element, {std::ssize(values)}};
+  const auto data = AllocateBytes(type.bytes());
+  const TensorRef elements = {element, type.shape, data.get()};
+  for (int64_t i = 0; const int64_t value : values) elements.SetInteger(i++, value);
+  return Wrap(builder_.AddConstant(type, data));
+}
+
+Tensor Emitter::Scalar(ElementType element, double value) {
+  if (element == ElementType::kFloat32) return Constant({element, {}}, std::vector{static_cast<float>(value)});
+  return Reshape(Integers(element, Shape{static_cast<int64_t>(value)}), {});
+}
+
+Tensor Emitter::Zeros(TensorType type) {
+  if (!Check(CheckType(type))) return {};
+  const size_t bytes = type.bytes();
+  return Wrap(builder_.AddConstant(std::move(type), AllocateBytes(bytes)));
+}
+
+Tensor Emitter::Iota(int64_t count) {
+  if (!Check(CheckType({ElementType::kInt64, {count}}))) return {};
+  std::vector<int64_t> values(count);
+  std::iota(values.begin(), values.end(), 0);
+  return Constant({ElementType::kInt64, {count}}, values);
+}
+
+Tensor Emitter::Reshape(const Tensor& x, Shape shape) {
+  return shape == x.shape() ? x : Moved(x, Add(ops::Reshape{.shape = std::move(shape)}, {x}));
+}
+
+Tensor Emitter::Transpose(const Tensor& x, std::vector<int> permutation) {
+  return Moved(x, Add(ops::Transpose{std::move(permutation)}, {x}));
+}
+
+Tensor Emitter::Slice(const Tensor& x, int axis, int64_t start, int64_t size, int64_t step) {
+  if (!Check(ops::CheckAxis(axis, x))) return {};
+  ops::Slice slice = {.start = Shape(x.rank(), 0), .size = x.shape(), .step = Shape(x.rank(), 1)};
+  slice.start[axis] = start;
+  slice.size[axis] = size;
+  slice.step[axis] = step;
+  return Add(std::move(slice), {x});
+}
+
+Tensor Emitter::Pad(const Tensor& x, int axis, int64_t before, int64_t after) {
+  if (!Check(ops::CheckAxis(axis, x))) return {};
+  ops::Pad pad = {.before = Shape(x.rank(), 0), .after = Shape(x.rank(), 0)};
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return Add(std::move(pad), {x, Scalar(x.element(), 0)});
+}
+
+Tensor Emitter::Gather(const Tensor& x, int axis, const Tensor& indices) {
+  return Add(ops::Gather{.axis = axis}, {x, indices});
+}
+
+Tensor Emitter::Broadcast(const Tensor& x, const Shape& shape) {
+  Shape own(shape.size()), multiples(shape.size());
+  bool fits = x.shape().size() <= shape.size();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    own[axis] = x.size(static_cast<int>(axis - shape.size()));
+    multiples[axis] = own[axis] == 1 ? shape[axis] : 1;
+    fits &= own[axis] * multiples[axis] == shape[axis];
+  }
+  if (!fits) Check(ModelError(Describe(x), " does not broadcast to [", absl::StrJoin(shape, ", "), "]"));
+  return Add(ops::Tile{std::move(multiples)}, {Reshape(x, std::move(own))});
+}
+
+Tensor Emitter::Cast(const Tensor& x, ElementType element) {
+  return element == x.element() ? x : Add(ops::Cast{element}, {x});
+}
+
+Tensor Emitter::Clamp(const Tensor& x, double min, double max) { return Add(ops::Clamp{.min = min, .max = max}, {x}); }
+
+Tensor Emitter::Unary(UnaryKind kind, const Tensor& x) { return Add(ops::Unary{kind}, {x}); }
+
+Tensor Emitter::Binary(BinaryKind kind, const Tensor& a, const Tensor& b) { return Add(ops::Binary{kind}, {a, b}); }
+
+Tensor Emitter::Select(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
+  return Add(ops::Select{}, {condition, if_true, if_false});
+}
+
+void Emitter::Require(const Tensor& condition, std::string otherwise) {
+  if (!condition.constant) {
+    AddMulti(ops::Require{std::move(otherwise)}, {condition}, 0);
+  } else if (std::ranges::count(std::span(condition.constant.get(), condition.type.bytes()), std::byte{0}) > 0) {
+    Check(ModelError(otherwise));
+  }
+}
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,164 @@
+#include "graph/tflite/file.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "graph/builder.h"
+#include "graph/tflite/sparse.h"
+
+namespace bitlane::tflite {
+namespace {
+
+// How the file stores a type, and what it becomes.
+struct Storage {
+  fb::TensorType stored;
+  ElementType element;
+  int bits;
+};
+
+absl::StatusOr<Storage> StorageOf(fb::TensorType type) {
+  using enum fb::TensorType;
+  using enum ElementType;
+  static constexpr Storage kStorages[] = {
+      {BOOL, kBool, 8},      {INT2, kInt4, 2},    {INT4, kInt4, 4},        {INT8, kInt8, 8},
+      {UINT8, kUint8, 8},    {INT16, kInt16, 16}, {UINT16, kUint16, 16},   {INT32, kInt32, 32},
+      {UINT32, kUint32, 32}, {INT64, kInt64, 64}, {FLOAT16, kFloat32, 16}, {FLOAT32, kFloat32, 32},
+  };
+  const auto* found = std::ranges::find(kStorages, type, &Storage::stored);
+  if (found != std::end(kStorages)) return *found;
+  return UnsupportedError("type ", TypeName(type), " is not supported");
+}
+
+absl::Status ReadQuantization(const fb::QuantizationParameters& table, Tensor& tensor) {
+  if (table.details_type() > fb::QuantizationDetails::CustomQuantization) {
+    return UnsupportedError("quantization in blocks is not supported");
+  }
+  tensor.scales = Elements<float>(table.scale());
+  tensor.zero_points = Elements<int64_t>(table.zero_point());
+  tensor.quantized_axis = table.quantized_dimension();
+  for (const float scale : tensor.scales) {
+    if (!std::isfinite(scale) || scale < 0) return ModelError("has the scale ", scale, "; expected a positive number");
+  }
+  const size_t count = tensor.scales.size();
+  if (count == 0 || tensor.zero_points.size() <= 1) {
+    tensor.zero_points.resize(count, tensor.zero_points.empty() ? 0 : int64_t{tensor.zero_points[0]});
+  }
+  if (tensor.zero_points.size() != count) {
+    return ModelError("has ", tensor.zero_points.size(), " zero points for ", count, " scales; expected 1 or ", count);
+  }
+  if (count == 1) tensor.quantization = {tensor.scales[0], tensor.zero_points[0]};
+  return absl::OkStatus();
+}
+
+float WidenHalf(uint16_t half) {
+  const uint32_t sign = (half & 0x8000U) << 16, rest = (half & 0x7FFFU) << 13;
+  if ((half & 0x7C00) == 0x7C00) return std::bit_cast<float>(sign | 0x7F800000U | rest);
+  return std::bit_cast<float>(sign | rest) * 0x1p112F;  // The difference of the exponents' biases.
+}
+
+// Expands `count` stored elements to the form they have in memory.
+void Unpack(const Storage& storage, const std::byte* stored, int64_t count, std::byte* output) {
+  if (storage.stored == fb::TensorType::FLOAT16) {
+    for (int64_t i = 0; i < count; ++i) {
+      uint16_t half = 0;
+      std::memcpy(&half, stored + 2 * i, sizeof half);
+      reinterpret_cast<float*>(output)[i] = WidenHalf(half);
+    }
+  } else if (storage.bits < 8) {
+    const int spare = 8 - storage.bits;
+    for (int64_t i = 0, bit = 0; i < count; ++i, bit += storage.bits) {
+      output[i] = static_cast<std::byte>(static_cast<int8_t>(stored[bit / 8] << (spare - bit % 8)) >> spare);
+    }
+  } else if (storage.element == ElementType::kBool) {
+    std::transform(stored, stored + count, output, [](std::byte byte) { return std::min(byte, std::byte{1}); });
+  } else {
+    std::copy_n(stored, count * storage.bits / 8, output);
+  }
+}
+
+}  // namespace
+
+std::string TypeName(fb::TensorType type) {
+  const std::string name = absl::AsciiStrToLower(fb::EnumNameTensorType(type));
+  return name.empty() ? absl::StrCat(static_cast<int>(type)) : name;
+}
+
+absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index) {
+  BITLANE_ASSIGN_OR_RETURN(const Storage storage, StorageOf(table.type()));
+  Tensor tensor = {{.type = {storage.element, Elements<int64_t>(table.shape())},
+                    .source_index = index,
+                    .name = flatbuffers::GetString(table.name())}};
+  BITLANE_RETURN_IF_ERROR(CheckType(tensor.type));
+  if (IsInteger(storage.element)) BITLANE_RETURN_IF_ERROR(ReadQuantization(OrDefaults(table.quantization()), tensor));
+  return tensor;
+}
+
+absl::StatusOr<File> File::Open(ModelFile file) {
+  // Only the weights that follow the FlatBuffer can lie past its size limit.
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data.get()),
+                                 std::min<size_t>(file.size, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  if (!fb::VerifyModelBuffer(verifier)) {
+    return ModelError("the file's ", file.size, " bytes are not a whole TFLite model: it is cut short or damaged");
+  }
+  const uint32_t version = fb::GetModel(file.data.get())->version();
+  if (version != 3) return ModelError("the model's schema version is ", version, "; expected 3");
+  return File(std::move(file));
+}
+
+absl::StatusOr<std::span<const std::byte>> File::Buffer(uint32_t index) const {
+  if (index == 0 && Length(model().buffers()) == 0) return std::span<const std::byte>();
+  BITLANE_ASSIGN_OR_RETURN(const fb::Buffer* buffer, Entry(model().buffers(), index, "buffer"));
+  if (Length(buffer->data()) > 0) return std::as_bytes(std::span(buffer->data()->data(), buffer->data()->size()));
+  if (buffer->offset() <= 1) return std::span<const std::byte>();
+  if (buffer->offset() > file_.size || buffer->size() > file_.size - buffer->offset()) {
+    return ModelError("buffer ", index, " has ", buffer->size(), " bytes at offset ", buffer->offset(),
+                      "; expected them within the file's ", file_.size);
+  }
+  return std::span(file_.data.get() + buffer->offset(), buffer->size());
+}
+
+absl::StatusOr<SharedBytes> File::Constant(const fb::Tensor& table, const TensorType& type) const {
+  if (table.external_buffer() != 0) return UnsupportedError("data in another file is not supported");
+  BITLANE_ASSIGN_OR_RETURN(const std::span<const std::byte> stored, Buffer(table.buffer()));
+  if (stored.empty() && table.sparsity() == nullptr) return type.count() == 0 ? AllocateBytes(0) : nullptr;
+
+  BITLANE_ASSIGN_OR_RETURN(const Storage storage, StorageOf(table.type()));
+  const size_t width = Traits(type.element).bytes;
+  const int64_t held = std::ssize(stored) * 8 / storage.bits;
+  const int64_t count = table.sparsity() != nullptr ? held : type.count();
+  if (held < count) {
+    return ModelError("buffer ", table.buffer(), " has ", stored.size(), " bytes; expected ",
+                      (count * storage.bits + 7) / 8, " for the shape of ", Describe(type));
+  }
+
+  SharedBytes elements(file_.data, stored.data());
+  const bool in_place = static_cast<size_t>(storage.bits) == 8 * width && type.element != ElementType::kBool &&
+                        std::bit_cast<uintptr_t>(stored.data()) % width == 0;
+  if (!in_place) {
+    const auto unpacked = AllocateBytes(count * width);
+    Unpack(storage, stored.data(), count, unpacked.get());
+    elements = unpacked;
+  }
+  if (table.sparsity() == nullptr) return elements;
+  return Densify(*table.sparsity(), type, {elements.get(), count * width});
+}
+
+absl::StatusOr<std::string> File::OperatorName(const fb::Operator& op) const {
+  BITLANE_ASSIGN_OR_RETURN(const auto* code, Entry(model().operator_codes(), op.opcode_index(), "operator code"));
+  // Old files fill only the one-byte field, and new ones cap it at 127.
+  const auto builtin = std::max(code->builtin_code(), fb::BuiltinOperator{code->deprecated_builtin_code()});
+  if (builtin == fb::BuiltinOperator::CUSTOM) {
+    return absl::Utf8SafeCHexEscape(flatbuffers::GetString(code->custom_code()));
+  }
+  const std::string name = fb::EnumNameBuiltinOperator(builtin);
+  return name.empty() ? absl::StrCat("builtin operator ", static_cast<int>(builtin)) : name;
+}
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,31 @@
+#include "graph/tflite/lowering.h"
+
+#include <algorithm>
+#include <string_view>
+
+namespace bitlane::tflite {
+
+absl::Status LowerByName(std::string_view name, const fb::Operator& table, Subgraph& subgraph) {
+  for (const Lowerings list : {
+           ActivationLowerings(),
+           BinaryLowerings(),
+           ConversionLowerings(),
+           GatherLowerings(),
+           ImageLowerings(),
+           NormalizationLowerings(),
+           RearrangementLowerings(),
+           ReductionLowerings(),
+           ShapeLowerings(),
+           SliceLowerings(),
+           WeightedLowerings(),
+       }) {
+    const auto lowering = std::ranges::find(list, name, &Lowering::name);
+    if (lowering == list.end()) continue;
+    Operator op(table, subgraph, lowering->required_inputs);
+    if (op.status().ok()) op.Check(lowering->lower(op));
+    return op.status();
+  }
+  return UnsupportedError();
+}
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,189 @@
+#include "graph/tflite/operator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "graph/ops/checks.h"
+#include "graph/tflite/scaling.h"
+
+namespace bitlane::tflite {
+namespace {
+
+absl::StatusOr<std::pair<float, float>> ActivationBounds(fb::Activation activation) {
+  switch (activation) {
+    case fb::Activation::NONE:
+      return std::pair(-INFINITY, INFINITY);
+    case fb::Activation::RELU:
+      return std::pair(0.0F, INFINITY);
+    case fb::Activation::RELU_N1_TO_1:
+      return std::pair(-1.0F, 1.0F);
+    case fb::Activation::RELU6:
+      return std::pair(0.0F, 6.0F);
+    default:
+      return UnsupportedError("fused activation ", static_cast<int>(activation), " is not a clamp");
+  }
+}
+
+}  // namespace
+
+Operator::Operator(const fb::Operator& table, Subgraph& subgraph, size_t required_inputs)
+    : Emitter(subgraph.builder()), table_(table), subgraph_(subgraph) {
+  const auto keep = [&](absl::StatusOr<Tensor> tensor) {
+    return Check(tensor.status()) ? *std::move(tensor) : Tensor();
+  };
+  for (const int32_t index : Elements<int32_t>(table.inputs())) {
+    inputs_.push_back(index == -1 ? Tensor() : keep(subgraph.Read(index)));
+  }
+  for (const int32_t index : Elements<int32_t>(table.outputs())) outputs_.push_back(keep(subgraph.Declared(index)));
+  for (size_t i = 0; i < required_inputs; ++i) {
+    if (!input(i).present()) Check(ModelError("omits input ", i, "; expected the first ", required_inputs));
+  }
+}
+
+absl::Status Operator::Finish(const std::vector<Tensor>& results) {
+  BITLANE_RETURN_IF_ERROR(status());
+  if (results.size() != outputs_.size())
+    return ModelError("has ", outputs_.size(), " outputs; expected ", results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].present()) return ModelError("omits an operand that is not optional");
+    BITLANE_RETURN_IF_ERROR(subgraph_.Write(outputs_[i].source_index, results[i]));
+  }
+  return absl::OkStatus();
+}
+
+bool Operator::Expect(const Tensor& tensor, std::initializer_list<ElementType> types) {
+  if (std::ranges::count(types, tensor.element()) > 0) return status().ok();
+  return Check(UnsupportedError("no kernel for ", Traits(tensor.element()).name));
+}
+
+absl::StatusOr<std::vector<int64_t>> Operator::KnownIntegers(std::string_view role, const Tensor& tensor) {
+  BITLANE_RETURN_IF_ERROR(ops::CheckInteger(role, tensor));
+  if (!tensor.constant) return UnsupportedError("its ", role, " must be known at load");
+  std::vector<int64_t> values(tensor.type.count());
+  for (int64_t i = 0; int64_t& value : values) {
+    // No size comes near these bounds, and within them sums and products of two values cannot overflow.
+    value = std::clamp<int64_t>(tensor.constant_ref().Integer(i++), INT32_MIN, INT32_MAX);
+  }
+  return values;
+}
+
+absl::StatusOr<std::vector<int64_t>> Operator::KnownIntegers(std::string_view role, const Tensor& tensor,
+                                                             int64_t count) {
+  if (tensor.type.count() != count)
+    return ModelError(role, " is ", Describe(tensor), "; expected ", count, " elements");
+  return KnownIntegers(role, tensor);
+}
+
+absl::StatusOr<int> Operator::KnownAxis(const Tensor& tensor, int rank) {
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<int64_t> axis, KnownIntegers("axis", tensor, 1));
+  return ResolveAxis(axis[0], rank);
+}
+
+absl::StatusOr<std::vector<int>> Operator::KnownAxes(const Tensor& tensor, int rank) {
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<int64_t> listed, KnownIntegers("axes", tensor));
+  std::vector<int> axes;
+  for (const int64_t axis : listed) {
+    BITLANE_ASSIGN_OR_RETURN(axes.emplace_back(), ResolveAxis(axis, rank));
+  }
+  return axes;
+}
+
+absl::StatusOr<Shape> Operator::Sizes(const Tensor& tensor, const Shape& declared) {
+  if (tensor.constant) {
+    if (tensor.type.count() > kMaxRank)
+      return ModelError("shape is ", Describe(tensor), "; the rank limit is ", kMaxRank);
+    return KnownIntegers("shape", tensor);
+  }
+  BITLANE_RETURN_IF_ERROR(ops::CheckInteger("shape", tensor));
+  if (tensor.type.count() != std::ssize(declared))
+    return UnsupportedError("its shape must be known at load, or declared");
+  const Tensor given = Reshape(Cast(tensor, ElementType::kInt64), {std::ssize(declared)});
+  const Tensor agrees = Binary(BinaryKind::kEqual, given, Integers(ElementType::kInt64, declared));
+  const Tensor left_open = Binary(BinaryKind::kEqual, given, -1);
+  const std::string otherwise = absl::StrCat(Describe(tensor), " gives other sizes than the model declares; expected [",
+                                             absl::StrJoin(declared, ", "), "]");
+  Require(Binary(BinaryKind::kOr, agrees, left_open), otherwise);
+  return declared;
+}
+
+Tensor Operator::OutputZero() {
+  return Scalar(output().element(), output().is_quantized() ? AffineOf(output()).zero_point : 0);
+}
+
+Affine Operator::AffineOf(const Tensor& tensor) {
+  const std::string_view role = tensor.present() ? "input" : "output";
+  if (!tensor.quantization) {
+    Check(ModelError(role, " ", Describe(tensor), " has ", tensor.scales.size(), " scales; expected 1"));
+    return {};
+  }
+  const auto [scale, zero_point] = *tensor.quantization;
+  if (scale == 0) Check(ModelError(role, " ", Describe(tensor), " has the scale 0; expected a positive number"));
+  if (!Check(ops::CheckZeroPoint(absl::StrCat(role, " ", Describe(tensor)), zero_point, tensor.element()))) return {};
+  return {scale, static_cast<int32_t>(zero_point)};
+}
+
+Requantization Operator::ToOutput(Scale scale, fb::Activation activation) {
+  const Affine affine = AffineOf(output());
+  const auto bounds = ActivationBounds(activation);
+  const auto [min, max] = Check(bounds.status()) ? *bounds : std::pair<float, float>();
+  return {.type = output().element(),
+          .rounding = arithmetic().rounding,
+          .scales = {scale},
+          .zero_point = affine.zero_point,
+          .min = QuantizeBound(min, affine, output().element()),
+          .max = QuantizeBound(max, affine, output().element())};
+}
+
+Requantization Operator::ToOutput(double factor, fb::Activation activation) {
+  return ToOutput(FixedPoint(factor), activation);
+}
+
+Tensor Operator::Activate(const Tensor& x, fb::Activation activation) {
+  if (activation == fb::Activation::NONE) return x;
+  if (activation == fb::Activation::TANH && x.is_float()) return Unary(UnaryKind::kTanh, x);
+  const auto bounds = ActivationBounds(activation);
+  if (!Check(bounds.status())) return {};
+  const auto [min, max] = *bounds;
+  if (x.is_float()) return Clamp(x, min, max);
+  if (!output().is_quantized()) {
+    const Tensor raised = Binary(BinaryKind::kMaximum, x, QuantizeBound(min, {}, x.element()));
+    return std::isinf(max) ? raised : Binary(BinaryKind::kMinimum, raised, max);
+  }
+  const Affine affine = AffineOf(output());
+  return Clamp(x, QuantizeBound(min, affine, x.element()), QuantizeBound(max, affine, x.element()));
+}
+
+absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) return ModelError("axis is ", axis, "; expected one of ", rank, " axes");
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+absl::StatusOr<WindowAxis> SlidingWindow(fb::Padding padding, int64_t size, int64_t taps, int32_t stride,
+                                         int32_t dilation) {
+  WindowAxis axis = {.stride = stride, .dilation = dilation};
+  BITLANE_RETURN_IF_ERROR(ops::CheckWindowAxis(axis));
+  if (taps < 1 || axis.Extent(taps) > INT32_MAX) {
+    return ModelError("the window covers ", axis.Extent(taps), " positions; expected 1 to ", INT32_MAX);
+  }
+  if (padding == fb::Padding::VALID) return axis;
+  if (padding != fb::Padding::SAME)
+    return ModelError("padding is ", static_cast<int>(padding), "; expected SAME or VALID");
+  const int64_t outputs = (size + stride - 1) / stride;
+  const auto total = static_cast<int32_t>(std::max<int64_t>((outputs - 1) * stride + axis.Extent(taps) - size, 0));
+  axis.pad_before = total / 2;
+  axis.pad_after = total - total / 2;
+  return axis;
+}
+
+int32_t QuantizeBound(float bound, const Affine& affine, ElementType type) {
+  const auto least = static_cast<double>(std::max<int64_t>(Traits(type).min, INT32_MIN));
+  const auto greatest = static_cast<double>(std::min<int64_t>(Traits(type).max, INT32_MAX));
+  return static_cast<int32_t>(
+      std::clamp(affine.zero_point + double{std::round(bound / affine.scale)}, least, greatest));
+}
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,99 @@
+// Operators that change a tensor's type or quantization.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/layout.h"
+#include "graph/ops/quantized.h"
+#include "graph/tflite/lowering.h"
+
+namespace bitlane::tflite {
+namespace {
+
+using enum BinaryKind;
+using enum ElementType;
+
+// The scales and the int64 zero points of a tensor that is quantized by channel, shaped to broadcast over `x`.
+absl::StatusOr<std::pair<Tensor, Tensor>> ByChannel(Operator& op, const Tensor& quantized, const Tensor& x) {
+  BITLANE_ASSIGN_OR_RETURN(const int axis, ResolveAxis(quantized.quantized_axis, x.rank()));
+  if (std::ssize(quantized.scales) != x.size(axis)) {
+    return ModelError(Describe(quantized), " has ", quantized.scales.size(), " scales; expected 1 or ", x.size(axis));
+  }
+  Shape shape(x.rank(), 1);
+  shape[axis] = x.size(axis);
+  return std::pair(op.Constant({kFloat32, shape}, quantized.scales),
+                   op.Constant({kInt64, shape}, quantized.zero_points));
+}
+
+absl::Status Quantize(Operator& op) {
+  const Tensor &x = op.input(0), &y = op.output();
+  if (!op.Expect(y, {kInt4, kInt8, kUint8, kInt16, kInt32})) return op.status();
+  if (x.is_float() && y.scales.size() > 1) {
+    BITLANE_ASSIGN_OR_RETURN(const auto channels, ByChannel(op, y, x));
+    const Tensor rounded = op.Add(ops::Quantize{.type = kInt32}, {op.Binary(kDivide, x, channels.first)});
+    const Tensor shifted = op.Binary(kAdd, op.Cast(rounded, kInt64), channels.second);
+    const ElementTraits& limits = Traits(y.element());
+    return op.Finish(
+        op.Cast(op.Clamp(shifted, static_cast<double>(limits.min), static_cast<double>(limits.max)), y.element()));
+  }
+  const Affine out = op.AffineOf(y);
+  if (x.is_float()) return op.Finish(op.Add(ops::Quantize{y.element(), out.scale, out.zero_point}, {x}));
+  const Affine in = op.AffineOf(x);
+  return op.Finish(op.Add(
+      ops::Rescale{.input_zero_point = in.zero_point, .output = op.ToOutput(double{in.scale} / out.scale)}, {x}));
+}
+
+absl::Status Dequantize(Operator& op) {
+  const Tensor& x = op.input(0);
+  if (x.is_float()) return op.Finish(x);  // float16 weights were widened as they were read.
+  if (x.scales.size() > 1) {
+    BITLANE_ASSIGN_OR_RETURN(const auto channels, ByChannel(op, x, x));
+    const Tensor centred = op.Binary(kSubtract, op.Cast(x, kInt32), op.Cast(channels.second, kInt32));
+    return op.Finish(op.Binary(kMultiply, op.Cast(centred, kFloat32), channels.first));
+  }
+  const Affine in = op.AffineOf(x);
+  return op.Finish(op.Add(ops::Dequantize{in.scale, in.zero_point}, {x}));
+}
+
+// Rounds to a grid that is nudged so that it holds 0.
+absl::Status FakeQuant(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_FakeQuantOptions());
+  if (options.num_bits() < 2 || options.num_bits() > 16)
+    return ModelError("has ", options.num_bits(), " bits; expected 2 to 16");
+  const auto steps = static_cast<float>((1 << options.num_bits()) - (options.narrow_range() ? 2 : 1));
+  const float scale = (options.max() - options.min()) / steps;
+  if (!std::isnormal(scale) || scale < 0)
+    return ModelError("its range is [", options.min(), ", ", options.max(), "]; expected min < max");
+  const float zero = std::round(std::clamp(-options.min() / scale, 0.0F, steps)), min = -zero * scale;
+  const Tensor above_min = op.Binary(kSubtract, op.Clamp(op.input(0), min, (steps - zero) * scale), min);
+  const Tensor level = op.Add(ops::Quantize{.type = kInt32}, {op.Binary(kMultiply, above_min, 1 / scale)});
+  return op.Finish(op.Binary(kAdd, op.Add(ops::Dequantize{.scale = scale}, {level}), min));
+}
+
+absl::Status Cast(Operator& op) {
+  const Tensor& x = op.input(0);
+  const ElementType type = op.output().element();
+  return op.Finish(op.Cast(x.is_float() && IsInteger(type) ? op.Unary(UnaryKind::kTruncate, x) : x, type));
+}
+
+absl::Status Bitcast(Operator& op) {
+  const Tensor &x = op.input(0), &y = op.output();
+  if (Traits(x.element()).bits != Traits(y.element()).bits) return UnsupportedError("the types differ in width");
+  return op.Finish(op.Add(ops::Reshape{x.shape(), y.element()}, {x}));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"BITCAST", 1, Bitcast},
+    {"CAST", 1, Cast},
+    {"DENSIFY", 1, [](Operator& op) { return op.Finish(op.input(0)); }},  // Constants are dense once read.
+    {"DEQUANTIZE", 1, Dequantize},
+    {"FAKE_QUANT", 1, FakeQuant},
+    {"QUANTIZE", 1, Quantize},
+};
+
+}  // namespace
+
+Lowerings ConversionLowerings() { return kLowerings; }
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,122 @@
+// Operators that read or write at positions that a tensor gives.
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/checks.h"
+#include "graph/ops/layout.h"
+#include "graph/ops/reduce.h"
+#include "graph/tflite/dense.h"
+#include "graph/tflite/lowering.h"
+
+namespace bitlane::tflite {
+namespace {
+
+using enum BinaryKind;
+using enum ElementType;
+
+// The shape of a vector that lies along one of `rank` axes.
+Shape Along(int axis, int rank, int64_t size) {
+  Shape shape(rank, 1);
+  shape[axis] = size;
+  return shape;
+}
+
+absl::Status Gather(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_GatherOptions());
+  BITLANE_ASSIGN_OR_RETURN(const int axis, ResolveAxis(options.axis(), op.input(0).rank()));
+  const int batch_axes = options.batch_dims() + (options.batch_dims() < 0 ? op.input(1).rank() : 0);
+  return op.Finish(op.Add(ops::Gather{axis, batch_axes}, {op.input(0), op.input(1)}));
+}
+
+absl::Status EmbeddingLookup(Operator& op) {
+  const Tensor &rows = op.input(0), &table = op.input(1);
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("indices", rows, 1));
+  const Tensor found = op.Gather(table, 0, rows);
+  if (table.is_float() || !op.output().is_float()) return op.Finish(found);
+  if (!op.Check(CheckScaleCount(table, table.size(0)))) return op.status();
+  Tensor scales = op.Floats(table.scales);
+  if (!table.quantization) scales = op.Reshape(op.Gather(scales, 0, rows), Along(0, table.rank(), rows.size(0)));
+  const Tensor values = table.element() == kUint8 ? op.Cast(found, kInt8) : found;  // As in DynamicRange.
+  return op.Finish(op.Binary(kMultiply, op.Cast(values, kFloat32), scales));
+}
+
+// Coordinates in the first axes of a tensor, which is seen as a matrix with those axes as its rows.
+struct Addresses {
+  Tensor rows;  // A vector, with an element for each set of coordinates.
+  Shape matrix;
+  Shape values;  // The shape of all that is addressed.
+};
+
+absl::StatusOr<Addresses> ReadAddresses(Operator& op, const Tensor& indices, const Shape& shape) {
+  BITLANE_RETURN_IF_ERROR(ops::CheckInteger("indices", indices));
+  const int64_t depth = indices.size(-1);
+  if (indices.rank() == 0 || depth < 1 || depth > std::ssize(shape)) {
+    return ModelError("indices are ", Describe(indices), "; expected 1 to ", shape.size(), " coordinates innermost");
+  }
+  const std::span outer = std::span(shape).first(depth), inner = std::span(shape).subspan(depth);
+  Shape strides, values(indices.shape().begin(), indices.shape().end() - 1);
+  for (int64_t axis = 1; axis <= depth; ++axis) strides.push_back(ElementCount(outer.subspan(axis)));
+  const int64_t count = ElementCount(values);
+  values.insert(values.end(), inner.begin(), inner.end());
+
+  const Tensor coordinates = op.Reshape(op.Cast(indices, kInt64), {count, depth});
+  const Tensor below = op.Binary(kGreater, op.Integers(kInt64, outer), coordinates);
+  op.Require(op.Binary(kAnd, op.Binary(kGreaterEqual, coordinates, 0), below), "an index is out of range");
+  const Tensor offsets = op.Binary(kMultiply, coordinates, op.Integers(kInt64, strides));
+  const Tensor rows = op.Reshape(op.Add(ops::Reduce{ReduceKind::kSum, {1}}, {offsets}), {count});
+  return Addresses{rows, {ElementCount(outer), ElementCount(inner)}, std::move(values)};
+}
+
+absl::Status GatherNd(Operator& op) {
+  BITLANE_ASSIGN_OR_RETURN(const Addresses at, ReadAddresses(op, op.input(1), op.input(0).shape()));
+  return op.Finish(op.Reshape(op.Gather(op.Reshape(op.input(0), at.matrix), 0, at.rows), at.values));
+}
+
+absl::Status OneHot(Operator& op) {
+  const Tensor& indices = op.input(0);
+  BITLANE_ASSIGN_OR_RETURN(const int axis, ResolveAxis(OrDefaults(op.table().builtin_options_as_OneHotOptions()).axis(),
+                                                       indices.rank() + 1));
+  BITLANE_ASSIGN_OR_RETURN(const Shape depth, op.KnownIntegers("depth", op.input(1), 1));
+  Shape shape = indices.shape();
+  shape.insert(shape.begin() + axis, 1);
+  const Tensor classes = op.Reshape(op.Iota(depth[0]), Along(axis, indices.rank() + 1, depth[0]));
+  const Tensor hot = op.Binary(kEqual, op.Reshape(op.Cast(indices, kInt64), std::move(shape)), classes);
+  return op.Finish(op.Select(hot, op.Reshape(op.input(2), {}), op.Reshape(op.input(3), {})));
+}
+
+// The update is moved to lie within the input. Along each axis it is spread to the input's size, with a mask.
+absl::Status DynamicUpdateSlice(Operator& op) {
+  const Tensor& x = op.input(0);
+  Tensor update = op.input(1), inside = op.Scalar(kBool, 1);
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("update", update, x.rank()));
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("start", op.input(2), {x.rank()}));
+  if (update.type.count() == 0) return op.Finish(x);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = op.input(1).size(axis), slack = x.size(axis) - size;
+    if (slack < 0) return ModelError("update is ", Describe(op.input(1)), "; expected it to fit in ", Describe(x));
+    if (slack == 0) continue;
+    const Tensor start = op.Clamp(op.Cast(op.Slice(op.input(2), 0, axis, 1), kInt64), 0, static_cast<double>(slack));
+    const Tensor positions = op.Binary(kSubtract, op.Iota(x.size(axis)), start);
+    const Tensor nearest = op.Clamp(positions, 0, static_cast<double>(size - 1));
+    update = op.Gather(update, axis, nearest);
+    inside =
+        op.Binary(kAnd, inside, op.Reshape(op.Binary(kEqual, positions, nearest), Along(axis, x.rank(), x.size(axis))));
+  }
+  return op.Finish(op.Select(inside, update, x));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"DYNAMIC_UPDATE_SLICE", 3, DynamicUpdateSlice},
+    {"EMBEDDING_LOOKUP", 2, EmbeddingLookup},
+    {"GATHER", 2, Gather},
+    {"GATHER_ND", 2, GatherNd},
+    {"ONE_HOT", 4, OneHot},
+};
+
+}  // namespace
+
+Lowerings GatherLowerings() { return kLowerings; }
+
+}  // namespace bitlane::tflite

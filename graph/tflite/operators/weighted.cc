@@ -1,0 +1,236 @@
+// Convolutions and matrix products.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/checks.h"
+#include "graph/ops/conv.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/transpose_conv.h"
+#include "graph/tflite/dense.h"
+#include "graph/tflite/lowering.h"
+#include "graph/tflite/scaling.h"
+
+namespace bitlane::tflite {
+namespace {
+
+using enum ElementType;
+
+// How the scales of the input, the weights and the output become a requantization.
+enum class Factor : uint8_t {
+  kByChannel,  // In float64. The weights are symmetric.
+  kOfTensors,  // The first two are multiplied in float32.
+};
+
+Requantization Requantize(Operator& op, const Tensor& x, const Tensor& weights, Factor factor, Rounding rounding,
+                          ElementType accumulator, fb::Activation activation) {
+  const float input_scale = op.AffineOf(x).scale, output_scale = op.AffineOf(op.output()).scale;
+  Requantization result = op.ToOutput(Scale{}, activation);
+  const bool wide = accumulator == kInt64 && rounding != Rounding::kFloat64;
+  result.rounding = wide ? Rounding::kSingle : rounding;
+  result.scales.clear();
+  for (const float scale : weights.scales) {
+    const bool narrow = factor == Factor::kOfTensors && rounding != Rounding::kFloat64;
+    const double real = (narrow ? double{input_scale * scale} : double{input_scale} * scale) / output_scale;
+    if (rounding == Rounding::kFloat64) {
+      result.scales.push_back({.real = real});
+    } else {
+      result.scales.push_back(wide ? ShortFixedPoint(real) : FixedPoint(real));
+    }
+  }
+  return result;
+}
+
+// An operator with weights, brought to the operands of ops::Conv.
+struct Layer {
+  Tensor input, filter, bias;
+  Window window = {};
+  fb::Activation activation = fb::Activation::NONE;
+  fb::TensorType sum_type = fb::TensorType::INT64;  // For an int16 input without a bias: int32, or else int64.
+  bool fully_connected = false;
+  bool asymmetric = true;  // How a float32 input is quantized for integer weights.
+};
+
+template <typename ConvOp>
+Tensor ApplyInteger(Operator& op, const Layer& layer, const Tensor& bias) {
+  const Tensor &x = layer.input, &filter = layer.filter;
+  if (!op.Check(CheckScaleCount(filter, filter.size(0)))) return {};
+  const bool of_tensors = filter.quantization && (layer.fully_connected || filter.element() == kUint8);
+  if (!of_tensors && std::ranges::any_of(filter.zero_points, [](int64_t point) { return point != 0; })) {
+    op.Check(
+        op.subgraph().context().Warn(absl::StrCat("filter ", Describe(filter), " has zero points, which count as 0")));
+  }
+  const bool in_float64 = layer.fully_connected && op.arithmetic().fully_connected_in_float64;
+  const ConvParams params = {
+      .window = layer.window,
+      .input_zero_point = op.AffineOf(x).zero_point,
+      .weight_zero_point = of_tensors ? op.AffineOf(filter).zero_point : 0,
+      .requantization =
+          Requantize(op, x, filter, of_tensors ? Factor::kOfTensors : Factor::kByChannel,
+                     in_float64 ? Rounding::kFloat64 : op.arithmetic().rounding, bias.element(), layer.activation),
+  };
+  return op.Add(ConvOp{params}, {x, filter, bias});
+}
+
+template <typename ConvOp>
+Tensor Apply(Operator& op, const Layer& layer) {
+  const Tensor& x = layer.input;
+  if (!op.Expect(x, {kInt8, kUint8, kInt16, kFloat32})) return {};
+  const Shape channels = {layer.filter.size(0)};
+  const ElementType sum = x.element() == kInt16 && layer.sum_type != fb::TensorType::INT32 ? kInt64 : kInt32;
+  if (layer.bias.present() && layer.bias.type.count() != channels[0])
+    op.Check(ops::CheckShape("bias", layer.bias, channels));
+  const Tensor bias =
+      layer.bias.present() ? op.Reshape(layer.bias, channels) : op.Zeros({x.is_float() ? kFloat32 : sum, channels});
+  if (!x.is_float()) return ApplyInteger<ConvOp>(op, layer, bias);
+
+  const ConvOp conv = {{.window = layer.window}};
+  if (layer.filter.is_float()) return op.Activate(op.Add(conv, {x, layer.filter, bias}), layer.activation);
+  const Tensor products = DynamicRange(op, x, 1, layer.asymmetric, layer.filter, [&](const Tensor& a, const Tensor& b) {
+    return op.Add(conv, {a, b, op.Zeros({kInt32, channels})});
+  });
+  return op.Activate(op.Binary(BinaryKind::kAdd, products, bias), layer.activation);
+}
+
+template <typename Options>
+absl::StatusOr<Layer> ReadConvolution(const Operator& op, const Options& options) {
+  const Tensor &x = op.input(0), &filter = op.input(1);
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("input", x, 4));
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("filter", filter, 4));
+  Layer layer = {.input = x, .filter = filter, .bias = op.input(2), .activation = options.fused_activation_function()};
+  BITLANE_ASSIGN_OR_RETURN(layer.window.y, SlidingWindow(options.padding(), x.size(1), filter.size(1),
+                                                         options.stride_h(), options.dilation_h_factor()));
+  BITLANE_ASSIGN_OR_RETURN(layer.window.x, SlidingWindow(options.padding(), x.size(2), filter.size(2),
+                                                         options.stride_w(), options.dilation_w_factor()));
+  return layer;
+}
+
+absl::Status Conv(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_Conv2DOptions());
+  BITLANE_ASSIGN_OR_RETURN(Layer layer, ReadConvolution(op, options));
+  layer.sum_type = options.quantized_bias_type();
+  const std::vector<float>& scales = layer.filter.scales;
+  const bool grouped = layer.filter.size(3) != layer.input.size(3);
+  layer.asymmetric = grouped || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
+  return op.Finish(Apply<ops::Conv>(op, layer));
+}
+
+// The shapes give the depth multiplier. Some converters leave the option at 0.
+absl::Status DepthwiseConv(Operator& op) {
+  BITLANE_ASSIGN_OR_RETURN(Layer layer,
+                           ReadConvolution(op, OrDefaults(op.table().builtin_options_as_DepthwiseConv2DOptions())));
+  const Tensor& filter = op.input(1);
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("filter", filter, {1, filter.size(1), filter.size(2), filter.size(3)}));
+  layer.filter = op.Transpose(filter, {3, 1, 2, 0});
+  return op.Finish(Apply<ops::Conv>(op, layer));
+}
+
+// It pads as the convolution from its output to its input would, and crops by that much.
+absl::StatusOr<WindowAxis> SpreadingWindow(fb::Padding padding, int64_t input, int64_t output, int64_t taps,
+                                           int32_t stride) {
+  BITLANE_ASSIGN_OR_RETURN(WindowAxis axis, SlidingWindow(padding, output, taps, stride));
+  const int64_t excess = (input - 1) * stride + taps - axis.pad_before - output;
+  if (output < 1 || !Fits(excess, kInt32))
+    return ModelError("spreads ", input, " positions over ", output, " with stride ", stride);
+  axis.pad_after = static_cast<int32_t>(excess);
+  return axis;
+}
+
+absl::Status TransposeConv(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_TransposeConvOptions());
+  const Tensor &filter = op.input(1), &x = op.input(2);
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("input", x, 4));
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("output shape", op.input(0), {4}));
+  BITLANE_ASSIGN_OR_RETURN(const Shape shape, op.Sizes(op.input(0), op.output().shape()));
+  Layer layer = {.input = x,
+                 .filter = filter,
+                 .bias = op.input(3),
+                 .activation = options.fused_activation_function(),
+                 .sum_type = options.quantized_bias_type()};
+  BITLANE_ASSIGN_OR_RETURN(layer.window.y,
+                           SpreadingWindow(options.padding(), x.size(1), shape[1], filter.size(1), options.stride_h()));
+  BITLANE_ASSIGN_OR_RETURN(layer.window.x,
+                           SpreadingWindow(options.padding(), x.size(2), shape[2], filter.size(2), options.stride_w()));
+  return op.Finish(Apply<ops::TransposeConv>(op, layer));
+}
+
+absl::Status FullyConnected(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_FullyConnectedOptions());
+  if (options.weights_format() != fb::WeightsFormat::DEFAULT) return UnsupportedError("its weights are shuffled");
+  const Tensor &x = op.input(0), &weights = op.input(1);
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("filter", weights, 2));
+  const int64_t units = weights.size(0), depth = weights.size(1);
+  if (depth == 0 || x.type.count() % depth != 0 ||
+      (options.keep_num_dims() && (x.rank() == 0 || x.size(-1) != depth))) {
+    return ModelError("input is ", Describe(x), "; expected rows of ", depth, " for filter ", Describe(weights));
+  }
+  const int64_t rows = x.type.count() / depth;
+  const Layer layer = {.input = op.Reshape(x, {rows, 1, 1, depth}),
+                       .filter = op.Reshape(weights, {units, 1, 1, depth}),
+                       .bias = op.input(2),
+                       .activation = options.fused_activation_function(),
+                       .sum_type = options.quantized_bias_type(),
+                       .fully_connected = true,
+                       .asymmetric = options.asymmetric_quantize_inputs()};
+  Shape shape = options.keep_num_dims() ? x.shape() : Shape{rows, depth};
+  shape.back() = units;
+  return op.Finish(op.Reshape(Apply<ops::Conv>(op, layer), std::move(shape)));
+}
+
+Tensor SwapLastAxes(Operator& op, const Tensor& x) {
+  std::vector<int> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (x.rank() >= 2) std::swap(axes.end()[-1], axes.end()[-2]);
+  return op.Transpose(x, std::move(axes));
+}
+
+// With one constant matrix on the right it is a 1x1 convolution, whose weights the backends pack at load.
+Tensor Multiply(Operator& op, const ops::MatMul& product, const Tensor& a, const Tensor& b) {
+  const int64_t depth = b.size(-2), columns = b.size(-1);
+  const bool one_matrix = b.constant && b.rank() >= 2 && b.rank() <= a.rank() && a.size(-1) == depth &&
+                          b.type.count() == depth * columns && b.type.count() > 0;
+  if (!one_matrix) return op.Add(product, {a, b});
+  const ops::Conv conv = {{{}, product.a_zero_point, product.b_zero_point, product.requantization}};
+  const Tensor rows = op.Reshape(a, {a.type.count() / depth, 1, 1, depth});
+  const Tensor filter = op.Reshape(SwapLastAxes(op, b), {columns, 1, 1, depth});
+  Shape shape = a.shape();
+  shape.back() = columns;
+  return op.Reshape(op.Add(conv, {rows, filter, op.Zeros({product.accumulator, {columns}})}), std::move(shape));
+}
+
+absl::Status BatchMatMul(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_BatchMatMulOptions());
+  const Tensor a = options.adj_x() ? SwapLastAxes(op, op.input(0)) : op.input(0);
+  const Tensor b = options.adj_y() ? SwapLastAxes(op, op.input(1)) : op.input(1);
+  if (!op.Expect(a, {kInt8, kInt16, kFloat32})) return op.status();
+  if (a.is_float() && b.is_float()) return op.Finish(Multiply(op, {.accumulator = kFloat32}, a, b));
+  const auto sums = [&](const Tensor& left, const Tensor& right) { return Multiply(op, {}, left, right); };
+  if (a.is_float()) {
+    return op.Finish(DynamicRange(op, a, std::max(a.rank() - 1, 0), options.asymmetric_quantize_inputs(), b, sums));
+  }
+  if (op.output().element() == kInt32) return op.Finish(sums(a, b));
+
+  const ElementType accumulator = a.element() == kInt16 ? kInt64 : kInt32;
+  const ops::MatMul product = {
+      .accumulator = accumulator,
+      .a_zero_point = op.AffineOf(a).zero_point,
+      .b_zero_point = op.AffineOf(b).zero_point,
+      .requantization =
+          Requantize(op, a, b, Factor::kOfTensors, op.arithmetic().rounding, accumulator, fb::Activation::NONE),
+  };
+  return op.Finish(Multiply(op, product, a, b));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"BATCH_MATMUL", 2, BatchMatMul},        {"CONV_2D", 2, Conv},
+    {"DEPTHWISE_CONV_2D", 2, DepthwiseConv}, {"FULLY_CONNECTED", 2, FullyConnected},
+    {"TRANSPOSE_CONV", 3, TransposeConv},
+};
+
+}  // namespace
+
+Lowerings WeightedLowerings() { return kLowerings; }
+
+}  // namespace bitlane::tflite

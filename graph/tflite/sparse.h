@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "graph/tflite/schema_generated.h"
+#include "graph/value.h"
+
+namespace bitlane::tflite {
+
+// Spreads the `stored` elements of a sparse tensor over zeros.
+absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorType& type,
+                                    std::span<const std::byte> stored);
+
+}  // namespace bitlane::tflite

@@ -1,0 +1,199 @@
+#include "graph/tflite/subgraph.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "graph/ops/control.h"
+#include "graph/ops/layout.h"
+#include "graph/tflite/lowering.h"
+
+namespace bitlane::tflite {
+namespace {
+
+// A subgraph is lowered anew for each call, so a small file could otherwise ask for endless work.
+constexpr int kMaxDepth = 32;
+constexpr int64_t kMaxOperators = 1 << 20;
+
+}  // namespace
+
+absl::Status ModelContext::Warn(std::string warning) {
+  if (options.strict) return ModelError(warning);
+  model.warnings.push_back(std::move(warning));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Subgraph> Subgraph::Open(ModelContext& context, int64_t index, GraphBuilder& builder) {
+  BITLANE_ASSIGN_OR_RETURN(const fb::SubGraph* table, Entry(context.file.model().subgraphs(), index, "subgraph"));
+  if (context.depth >= kMaxDepth)
+    return ModelError("subgraphs call themselves, or nest more than ", kMaxDepth, " deep");
+  return Subgraph(context, static_cast<int32_t>(index), *table, builder);
+}
+
+absl::StatusOr<std::vector<Tensor>> Subgraph::DeclaredInputs() const {
+  std::vector<Tensor> inputs;
+  for (const int32_t index : Elements<int32_t>(table_.inputs())) {
+    BITLANE_ASSIGN_OR_RETURN(inputs.emplace_back(), Declared(index));
+  }
+  return inputs;
+}
+
+absl::StatusOr<std::vector<Tensor>> Subgraph::Lower(const std::vector<Tensor>& arguments) {
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, DeclaredInputs());
+  if (arguments.size() != inputs.size()) {
+    return ModelError("passes ", arguments.size(), " tensors to subgraph ", index_, "; expected ", inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    resized_ |= arguments[i].shape() != inputs[i].shape();
+    BITLANE_RETURN_IF_ERROR(Write(inputs[i].source_index, arguments[i]));
+  }
+
+  absl::Status status;
+  ++context_.depth;
+  for (int32_t i = 0; i < Length(table_.operators()) && status.ok(); ++i) status = LowerOperator(i);
+  --context_.depth;
+  BITLANE_RETURN_IF_ERROR(index_ == 0 ? status : At(absl::StrCat("subgraph ", index_), status));
+
+  std::vector<Tensor> outputs;
+  for (const int32_t index : Elements<int32_t>(table_.outputs())) {
+    absl::StatusOr<Tensor> output = Read(index);
+    if (!output.ok()) return At(absl::StrCat("output ", outputs.size(), " of subgraph ", index_), output.status());
+    outputs.push_back(*std::move(output));
+  }
+  return outputs;
+}
+
+absl::StatusOr<Graph> Subgraph::LowerToGraph(const std::vector<TensorType>& types) && {
+  std::vector<Tensor> arguments;
+  for (const TensorType& type : types) {
+    BITLANE_ASSIGN_OR_RETURN(const ValueId id, builder_.AddInput(type));
+    arguments.push_back({{.type = type}, id});
+  }
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, Lower(arguments));
+  std::vector<ValueId> ids(outputs.size());
+  std::ranges::transform(outputs, ids.begin(), &Tensor::id);
+  return std::move(builder_).Finish(std::move(ids));
+}
+
+absl::Status Subgraph::LowerOperator(int32_t index) {
+  if (++context_.operators_lowered > kMaxOperators) return ModelError("has more than ", kMaxOperators, " operators");
+  const fb::Operator& table = *table_.operators()->Get(index);
+  const absl::StatusOr<std::string> name = context_.file.OperatorName(table);
+  if (!name.ok()) return At(absl::StrCat("node ", index), name.status());
+  const Source source = {index, *name};
+  builder_.SetSources({source});
+
+  const absl::Status status = LowerByName(*name, table, *this);
+  if (absl::IsUnimplemented(status)) NoteUnsupported(table, *name, status.message());
+  // Once an operator is unsupported, all that is left to do is to find the others.
+  if (status.ok() || context_.unsupported.empty()) return At(Describe(source), status);
+  for (const int32_t output : Elements<int32_t>(table.outputs())) {
+    absl::StatusOr<Tensor> stand_in = Declared(output);
+    if (!stand_in.ok()) continue;
+    BITLANE_ASSIGN_OR_RETURN(stand_in->id, builder_.AddInput(stand_in->type));
+    tensors_[output] = *std::move(stand_in);
+  }
+  return absl::OkStatus();
+}
+
+void Subgraph::NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason) {
+  const auto types = [&](const flatbuffers::Vector<int32_t>* indices) {
+    return absl::StrJoin(Elements<int32_t>(indices), ", ", [&](std::string* text, int32_t index) {
+      const auto tensor = Entry(table_.tensors(), index, "tensor");
+      text->append(tensor.ok() ? TypeName((*tensor)->type()) : "none");
+    });
+  };
+  std::string entry = absl::StrCat(name, " (", types(table.inputs()), " -> ", types(table.outputs()), ")",
+                                   reason.empty() ? "" : ": ", reason);
+  if (std::ranges::count(context_.unsupported, entry) == 0) context_.unsupported.push_back(std::move(entry));
+}
+
+absl::Status Subgraph::AtTensor(int32_t index, const absl::Status& status) const {
+  if (status.ok() || absl::IsUnimplemented(status)) return status;  // What is unsupported is listed by kind.
+  const std::string name = absl::Utf8SafeCHexEscape(flatbuffers::GetString(TableOf(index).name()));
+  return At(absl::StrCat("tensor ", index, name.empty() ? "" : absl::StrCat(" \"", name, "\"")), status);
+}
+
+absl::StatusOr<Tensor> Subgraph::Declared(int32_t index) const {
+  BITLANE_ASSIGN_OR_RETURN(const fb::Tensor* table, Entry(table_.tensors(), index, "tensor"));
+  absl::StatusOr<Tensor> tensor = Declare(*table, index);
+  BITLANE_RETURN_IF_ERROR(AtTensor(index, tensor.status()));
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Subgraph::Read(int32_t index) {
+  if (const auto found = tensors_.find(index); found != tensors_.end()) return found->second;
+  BITLANE_ASSIGN_OR_RETURN(const Tensor declared, Declared(index));
+  if (TableOf(index).is_variable()) {
+    const ops::ReadVariable read = {.variable = VariableOf(declared), .type = declared.type};
+    BITLANE_ASSIGN_OR_RETURN(const ValueId id, builder_.Add(read, {}));
+    Tensor state = declared;
+    state.id = id;
+    return state;
+  }
+  absl::StatusOr<SharedBytes> data = context_.file.Constant(TableOf(index), declared.type);
+  if (data.ok() && *data == nullptr) {
+    data = ModelError("has no value; expected data in its buffer, or an input, a variable or an earlier node's result");
+  }
+  BITLANE_RETURN_IF_ERROR(AtTensor(index, data.status()));
+  return Name(declared, builder_.AddConstant(declared.type, *std::move(data)));
+}
+
+absl::Status Subgraph::Write(int32_t index, const Tensor& value) {
+  BITLANE_ASSIGN_OR_RETURN(const Tensor declared, Declared(index));
+  const fb::Tensor& table = TableOf(index);
+  if (table.type() == fb::TensorType::FLOAT16 && !value.constant) {
+    return UnsupportedError("float16 is supported for constants only");
+  }
+  BITLANE_RETURN_IF_ERROR(AtTensor(index, CheckAgainstDeclared(declared, value.type)));
+  if (table.is_variable()) {
+    const ops::WriteVariable write = {.variable = VariableOf(declared), .type = declared.type};
+    BITLANE_RETURN_IF_ERROR(builder_.AddMulti(write, {value.id}).status());
+  } else if (tensors_.contains(index)) {
+    return AtTensor(index, ModelError("has a value already; expected one writer"));
+  }
+  return Name(declared, value.id).status();
+}
+
+absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const {
+  const std::vector<int32_t> signature = Elements<int32_t>(TableOf(declared.source_index).shape_signature());
+  // A file that does not know a tensor's rank gives it no shape.
+  const bool open = resized_ || declared.shape().empty() || std::ranges::count(signature, -1) > 0;
+  if (declared.element() == type.element && (open || declared.shape() == type.shape)) return absl::OkStatus();
+
+  const std::string slip =
+      absl::StrCat("is declared as ", Describe(declared.type), ", but its value is ", Describe(type));
+  if (declared.element() != type.element || declared.type.count() != type.count()) return ModelError(slip);
+  return context_.Warn(absl::StrCat("tensor ", declared.source_index, " ", slip));
+}
+
+int32_t Subgraph::VariableOf(const Tensor& declared) {
+  std::vector<Variable>& variables = context_.model.variables;
+  const auto [entry, is_new] =
+      context_.variable_of_tensor.try_emplace({index_, declared.source_index}, variables.size());
+  if (is_new) {
+    const auto initial = AllocateBytes(declared.type.bytes());
+    if (declared.element() == ElementType::kInt8 && declared.quantization) {
+      std::fill_n(initial.get(), declared.type.bytes(), static_cast<std::byte>(declared.quantization->zero_point));
+    }
+    variables.push_back({declared.name, declared.type, initial});
+  }
+  return entry->second;
+}
+
+absl::StatusOr<Tensor> Subgraph::Name(Tensor declared, ValueId id) {
+  if (builder_.value(id).source_index >= 0) {
+    BITLANE_ASSIGN_OR_RETURN(id, builder_.Add(ops::Reshape{.shape = builder_.value(id).type.shape}, {id}));
+  }
+  Value& value = builder_.value(id);
+  declared.id = id;
+  declared.type = value.type;
+  declared.constant = value.constant;
+  value = static_cast<const Value&>(declared);
+  return tensors_[declared.source_index] = declared;
+}
+
+}  // namespace bitlane::tflite

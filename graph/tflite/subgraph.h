@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/builder.h"
+#include "graph/tflite/arithmetic.h"
+#include "graph/tflite/file.h"
+#include "graph/tflite/tensor.h"
+
+namespace bitlane::tflite {
+
+// What the subgraphs of one model share while it is imported.
+struct ModelContext {
+  const File& file;
+  const ImportOptions& options;
+  Arithmetic arithmetic;
+
+  Model model = {};                                                        // Gathers the variables and the warnings.
+  std::map<std::pair<int32_t, int32_t>, int32_t> variable_of_tensor = {};  // By subgraph and tensor.
+  std::vector<std::string> unsupported = {};                               // Each kind of operator once.
+  int depth = 0;                                                           // Of the subgraph that is being lowered.
+  int64_t operators_lowered = 0;
+
+  // An error under ImportOptions::strict.
+  absl::Status Warn(std::string warning);
+};
+
+// Lowers the operators of one subgraph into `builder`'s graph.
+class Subgraph {
+ public:
+  static absl::StatusOr<Subgraph> Open(ModelContext& context, int64_t index, GraphBuilder& builder);
+
+  // As the file declares them.
+  absl::StatusOr<std::vector<Tensor>> DeclaredInputs() const;
+
+  // Returns the outputs. `arguments` are values of the builder's graph; their shapes need not be the declared ones.
+  // An unsupported operator is added to the context's list, and stand-ins take the place of its results.
+  absl::StatusOr<std::vector<Tensor>> Lower(const std::vector<Tensor>& arguments);
+
+  // The same, as a whole graph whose inputs have `types`.
+  absl::StatusOr<Graph> LowerToGraph(const std::vector<TensorType>& types) &&;
+
+  ModelContext& context() const { return context_; }
+  GraphBuilder& builder() const { return builder_; }
+
+  absl::StatusOr<Tensor> Declared(int32_t index) const;
+
+  // The present value of a tensor, which for a variable is its state.
+  absl::StatusOr<Tensor> Read(int32_t index);
+
+  // Gives a tensor its value, which must fit its declaration. Only a variable may be written twice.
+  absl::Status Write(int32_t index, const Tensor& value);
+
+ private:
+  Subgraph(ModelContext& context, int32_t index, const fb::SubGraph& table, GraphBuilder& builder)
+      : context_(context), index_(index), table_(table), builder_(builder) {}
+
+  // `index` has been checked.
+  const fb::Tensor& TableOf(int32_t index) const { return *table_.tensors()->Get(index); }
+  absl::Status AtTensor(int32_t index, const absl::Status& status) const;
+
+  absl::Status LowerOperator(int32_t index);
+  void NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason);
+  absl::Status CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const;
+  int32_t VariableOf(const Tensor& declared);
+
+  // Makes the value `id`, or a view of it if it has a name already, stand for a tensor of the file.
+  absl::StatusOr<Tensor> Name(Tensor declared, ValueId id);
+
+  ModelContext& context_;
+  int32_t index_;
+  const fb::SubGraph& table_;
+  GraphBuilder& builder_;
+  std::map<int32_t, Tensor> tensors_;  // Those that have a value so far.
+  bool resized_ = false;               // Whether an input's shape is not the declared one, and so no other need be.
+};
+
+}  // namespace bitlane::tflite

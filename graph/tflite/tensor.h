@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/value.h"
+
+namespace bitlane::tflite {
+
+// A value of the graph that is being built, with all that the file says of it.
+struct Tensor : Value {
+  ValueId id = -1;  // -1 for an omitted operand, an output that is only declared, and the result of a failed step.
+
+  // One of each, one for each position along `quantized_axis`, or none. `quantization` is set if there is one.
+  std::vector<float> scales = {};
+  std::vector<int64_t> zero_points = {};
+  int quantized_axis = 0;
+
+  bool present() const { return id >= 0; }
+  ElementType element() const { return type.element; }
+  const Shape& shape() const { return type.shape; }
+  int rank() const { return type.rank(); }
+  bool is_float() const { return type.element == ElementType::kFloat32; }
+
+  // Whether arithmetic on it goes through its scale. Wider integers are taken as they are.
+  bool is_quantized() const { return !scales.empty() && Traits(type.element).bits <= 16; }
+
+  // A negative axis counts from the end. An axis that the tensor lacks has size 1, as in broadcasting.
+  int64_t size(int axis) const {
+    if (axis < -rank() || axis >= rank()) return 1;
+    return type.shape[axis < 0 ? axis + rank() : axis];
+  }
+};
+
+}  // namespace bitlane::tflite
