@@ -15,7 +15,10 @@ foreach(schema IN LISTS schemas)
     DEPENDS "${schema}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     VERBATIM)
-  list(APPEND accessors "${generated}/graph/${stem}_generated.h")
+  # The files of a schema/ folder are parts that are joined at run time, so they have no accessors.
+  if(NOT folder MATCHES "/schema$")
+    list(APPEND accessors "${generated}/graph/${stem}_generated.h")
+  endif()
 
   set(constant k)
   string(REGEX MATCHALL "[a-z0-9]+" words "${stem}_text")

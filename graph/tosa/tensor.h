@@ -1,0 +1,31 @@
+// The types and data of a file's tensors, in the IR's terms.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "graph/tosa/file.h"
+#include "graph/value.h"
+
+namespace bitlane::tosa {
+
+// Nothing for a type that is not implemented. SHAPE is int64.
+std::optional<ElementType> ElementNamed(std::string_view type);
+
+absl::StatusOr<ElementType> ElementOf(const Tensor& tensor);
+
+// The type of a tensor that must have every size stated.
+absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor);
+
+// The tensor's data, unpacked to `type`, which is StaticTypeOf(tensor).
+absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type);
+
+// Whether `shape` is one that the declaration allows.
+bool Allows(const Tensor& tensor, const Shape& shape);
+
+// Such as "\"conv1\" INT8[1, 8, 8, 3]".
+std::string Describe(const Tensor& tensor);
+
+}  // namespace bitlane::tosa
