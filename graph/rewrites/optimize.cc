@@ -1,7 +1,44 @@
 #include "graph/rewrites/optimize.h"
 
-namespace bitlane {
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
 
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& /*evaluate*/) { return graph; }
+#include "graph/rewrites/rewriter.h"
+#include "graph/rewrites/rules.h"
+
+namespace bitlane {
+namespace {
+
+using namespace rewrites;  // NOLINT(google-build-using-namespace)
+
+constexpr Rule kSimplify[] = {MergeTransposes, MergeReshapes, DropIdentity,    SinkTranspose,
+                              MergeSums,       BoundToClamp,  HoistOverReshape};
+constexpr Rule kFuse[] = {FuseRescale,          FuseClamp,   FuseQuantizedAdd, FuseQuantizedMul, FuseQuantizedSum,
+                          DropCropBeforeWindow, HoistOverPad};
+// These come after fusion, which they would otherwise keep from its patterns.
+constexpr Rule kLower[] = {FoldPadIntoConv, FoldPadIntoMaxPool, MatMulToConv, TransposeConvToConv, CollapseToLookup};
+
+// The last pass only leaves behind the values of dropped nodes.
+constexpr std::span<const Rule> kPasses[] = {kSimplify, kSimplify, kFuse, kLower, kSimplify, {}};
+
+}  // namespace
+
+absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluate) {
+  Graph result = graph;
+  for (Node& node : result.nodes) {
+    std::vector<std::shared_ptr<const Graph>> subgraphs = node.op.subgraphs();
+    for (std::shared_ptr<const Graph>& subgraph : subgraphs) {
+      BITLANE_ASSIGN_OR_RETURN(Graph optimized, Optimize(*subgraph, evaluate));
+      subgraph = std::make_shared<const Graph>(std::move(optimized));
+    }
+    node.op = node.op.WithSubgraphs(subgraphs);
+  }
+  for (const std::span<const Rule> rules : kPasses) {
+    BITLANE_ASSIGN_OR_RETURN(result, Rewriter::Apply(rules, result, evaluate));
+  }
+  return result;
+}
 
 }  // namespace bitlane

@@ -1,0 +1,164 @@
+// TOSA spells out in int32 what a TFLite operator does inside. These rules put it back together.
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "graph/ops/elementwise.h"
+#include "graph/ops/layout.h"
+#include "graph/ops/quantized.h"
+#include "graph/ops/reduce.h"
+#include "graph/rewrites/rules.h"
+
+namespace bitlane::rewrites {
+namespace {
+
+using enum ElementType;
+
+// An int32 value as term.Apply(narrow), in row-major order.
+struct Widened {
+  ValueId narrow;
+  AddTerm term;
+};
+
+constexpr Scale kUnscaled = {.multiplier = 1, .shift = 0};
+
+bool IsNarrow(ElementType type) { return type == kInt8 || type == kUint8 || type == kInt16; }
+
+// The same term as a plain left shift, if it is one over the whole of `type`.
+AddTerm AsShiftIfExact(const AddTerm& term, ElementType type) {
+  const auto multiplier = static_cast<uint32_t>(term.scale.multiplier);
+  const int shift = std::countr_zero(multiplier) - term.scale.shift;
+  if (term.rounding == Rounding::kFloat64 || !std::has_single_bit(multiplier) || shift < 0) return term;
+  // Only an overflow could make it inexact, and that would show at one end.
+  for (const int64_t end : {Traits(type).min, Traits(type).max}) {
+    if (term.Apply(end) != (end - term.zero_point) << shift) return term;
+  }
+  return {term.zero_point, shift, kUnscaled, Rounding::kSingle};
+}
+
+bool IsShift(const AddTerm& term) { return term.scale == kUnscaled && term.rounding == Rounding::kSingle; }
+
+// A Rescale to int32 that only scales.
+std::optional<Producer<ops::Rescale>> FindScaling(const Rewriter& graph, ValueId id) {
+  auto rescale = graph.Find<ops::Rescale>(id);
+  if (!rescale) return std::nullopt;
+  const Requantization& output = rescale->op.output;
+  const bool only_scales =
+      output.scales.size() == 1 && output.zero_point == 0 && output.min == INT32_MIN && output.max == INT32_MAX;
+  return only_scales ? rescale : std::nullopt;
+}
+
+// One Cast or Rescale from a narrow type.
+std::optional<Widened> FindWidening(const Rewriter& graph, ValueId id) {
+  std::optional<Widened> found;
+  if (const auto cast = graph.Find<ops::Cast>(id)) {
+    found = {cast->inputs[0], {0, 0, kUnscaled, Rounding::kSingle}};
+  } else if (const auto rescale = FindScaling(graph, id)) {
+    found = {rescale->inputs[0],
+             {rescale->op.input_zero_point, 0, rescale->op.output.scales[0], rescale->op.output.rounding}};
+  }
+  if (!found || !IsNarrow(graph.type(found->narrow).element)) return std::nullopt;
+  found->term = AsShiftIfExact(found->term, graph.type(found->narrow).element);
+  return found;
+}
+
+// A constant that was widened at load, if its values span no more than `type` does.
+std::optional<Widened> NarrowConstant(Rewriter& graph, ValueId id, ElementType type) {
+  const Value constant = graph.value(id);
+  const std::span values(constant.constant_ref().As<int32_t>(), constant.type.count());
+  int64_t least = 0, greatest = 0;
+  for (const int64_t value : values) {
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  }
+  const int64_t zero_point =
+      std::clamp<int64_t>(0, Traits(type).min - least, std::max(Traits(type).min - least, Traits(type).max - greatest));
+  if (!Fits(greatest + zero_point, type)) return std::nullopt;
+  const ValueId shifted =
+      graph.Add(ops::Binary{BinaryKind::kAdd}, {id, graph.Constant({kInt32, {}}, {&zero_point, 1})});
+  return Widened{graph.Add(ops::Cast{type}, {shifted}),
+                 {static_cast<int32_t>(zero_point), 0, kUnscaled, Rounding::kSingle}};
+}
+
+// A widening, or a left shift and then a scaling; then perhaps a Reshape.
+std::optional<Widened> FindTerm(Rewriter& graph, ValueId id) {
+  const Shape shape = graph.type(id).shape;
+  if (const auto reshape = graph.Find<ops::Reshape>(id)) id = reshape->inputs[0];
+  if (graph.type(id).element != kInt32) return std::nullopt;
+  std::optional<Widened> found = FindWidening(graph, id);
+  if (const auto rescale = FindScaling(graph, id); !found && rescale && rescale->op.input_zero_point == 0) {
+    found = graph.type(rescale->inputs[0]).element == kInt32 ? FindWidening(graph, rescale->inputs[0]) : std::nullopt;
+    if (!found || !IsShift(found->term)) return std::nullopt;
+    found->term.scale = rescale->op.output.scales[0];
+    found->term.rounding = rescale->op.output.rounding;
+  }
+  if (found) found->narrow = graph.Reshape(found->narrow, shape);
+  return found;
+}
+
+std::optional<std::array<Widened, 2>> FindTerms(Rewriter& graph, const std::vector<ValueId>& inputs) {
+  std::array terms = {FindTerm(graph, inputs[0]), FindTerm(graph, inputs[1])};
+  for (const size_t i : {0, 1}) {
+    if (const std::optional<Widened>& other = terms[1 - i]; other && graph.IsConstant(inputs[i])) {
+      terms[i] = NarrowConstant(graph, inputs[i], graph.type(other->narrow).element);
+    }
+  }
+  const auto& [a, b] = terms;
+  return a && b ? std::optional(std::array{*a, *b}) : std::nullopt;
+}
+
+// Spells a plain shift as TFLite does, so that the same kernels take it: one more bit, then a half.
+AddTerm Canonical(const Rewriter& graph, const Widened& widened) {
+  const AddTerm& term = widened.term;
+  const ElementTraits& type = Traits(graph.type(widened.narrow).element);
+  const auto fits_doubled = [&](int64_t end) { return Fits((end - term.zero_point) << (term.left_shift + 1), kInt32); };
+  if (!IsShift(term) || !fits_doubled(type.min) || !fits_doubled(type.max)) return term;
+  return {term.zero_point, term.left_shift + 1, {1 << 30, 31}, Rounding::kDouble};
+}
+
+bool OnlyCentres(const Widened& widened) { return IsShift(widened.term) && widened.term.left_shift == 0; }
+
+// The int32 node whose only reader is `node`, a Rescale with one scale.
+template <typename T>
+std::optional<Producer<T>> FindRescaled(const Rewriter& graph, const Candidate& node) {
+  const auto* rescale = node.op.As<ops::Rescale>();
+  if (rescale == nullptr || rescale->input_zero_point != 0 || rescale->output.scales.size() != 1 ||
+      graph.type(node.inputs[0]).element != kInt32 || !graph.HasOneReader(node.inputs[0])) {
+    return std::nullopt;
+  }
+  return graph.Find<T>(node.inputs[0]);
+}
+
+const Requantization& OutputOf(const Candidate& node) { return node.op.As<ops::Rescale>()->output; }
+
+}  // namespace
+
+std::optional<ValueId> FuseQuantizedAdd(Rewriter& graph, const Candidate& node) {
+  const auto sum = FindRescaled<ops::Binary>(graph, node);
+  if (!sum || (sum->op.kind != BinaryKind::kAdd && sum->op.kind != BinaryKind::kSubtract)) return std::nullopt;
+  const auto terms = FindTerms(graph, sum->inputs);
+  if (!terms) return std::nullopt;
+  const auto& [a, b] = *terms;
+  const QuantizedAddParams params = {
+      {Canonical(graph, a), Canonical(graph, b)}, sum->op.kind == BinaryKind::kSubtract, OutputOf(node)};
+  return graph.Add(ops::QuantizedAdd{params}, {a.narrow, b.narrow});
+}
+
+std::optional<ValueId> FuseQuantizedMul(Rewriter& graph, const Candidate& node) {
+  const auto product = FindRescaled<ops::Binary>(graph, node);
+  if (!product || product->op.kind != BinaryKind::kMultiply) return std::nullopt;
+  const auto terms = FindTerms(graph, product->inputs);
+  if (!terms || !std::ranges::all_of(*terms, OnlyCentres)) return std::nullopt;
+  const auto& [a, b] = *terms;
+  return graph.Add(ops::QuantizedMul{{{a.term.zero_point, b.term.zero_point}, OutputOf(node)}}, {a.narrow, b.narrow});
+}
+
+std::optional<ValueId> FuseQuantizedSum(Rewriter& graph, const Candidate& node) {
+  const auto sum = FindRescaled<ops::Reduce>(graph, node);
+  if (!sum || sum->op.kind != ReduceKind::kSum) return std::nullopt;
+  const std::optional<Widened> input = FindTerm(graph, sum->inputs[0]);
+  if (!input || !OnlyCentres(*input)) return std::nullopt;
+  return graph.Add(ops::QuantizedSum{sum->op.axes, input->term.zero_point, OutputOf(node)}, {input->narrow});
+}
+
+}  // namespace bitlane::rewrites

@@ -1,0 +1,169 @@
+#include "graph/rewrites/rewriter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/ops/layout.h"
+#include "graph/rewrites/rules.h"
+
+namespace bitlane::rewrites {
+namespace {
+
+// By node.
+std::vector<bool> FindLive(const Graph& graph) {
+  std::vector<bool> needed(graph.values.size()), live(graph.nodes.size());
+  for (const ValueId id : graph.outputs) needed[id] = true;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    live[i] = std::ranges::any_of(node.outputs, [&](ValueId id) { return needed[id]; }) || node.op.touches_state();
+    for (const ValueId id : node.inputs) needed[id] = needed[id] || live[i];
+  }
+  return live;
+}
+
+}  // namespace
+
+Rewriter::Rewriter(const Graph& graph, const Evaluator& evaluate)
+    : old_(graph), builder_(evaluate), new_ids_(graph.values.size(), -1), old_readers_(graph.values.size()) {
+  for (const ValueId id : graph.outputs) ++old_readers_[id];
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) ++old_readers_[id];
+  }
+}
+
+absl::StatusOr<Graph> Rewriter::Apply(std::span<const Rule> rules, const Graph& graph, const Evaluator& evaluate) {
+  Rewriter rewriter(graph, evaluate);
+  for (const ValueId id : graph.inputs) {
+    BITLANE_ASSIGN_OR_RETURN(rewriter.new_ids_[id], rewriter.builder_.AddInput(graph.values[id].type));
+    rewriter.builder_.value(rewriter.new_ids_[id]) = graph.values[id];
+  }
+  const std::vector<bool> feeds_transpose = FindTransposeFeeders(graph);
+  for (const Node& node : graph.nodes) {
+    BITLANE_RETURN_IF_ERROR(rewriter.Copy(rules, node, !node.outputs.empty() && feeds_transpose[node.outputs[0]]));
+  }
+  return std::move(rewriter).Finish();
+}
+
+std::optional<double> Rewriter::Scalar(ValueId id) const {
+  const Value& value = builder_.value(id);
+  if (!value.constant || value.type.count() != 1 || value.type.element == ElementType::kInt64) return std::nullopt;
+  const ConstTensorRef data = value.constant_ref();
+  return data.element == ElementType::kFloat32 ? *data.As<float>() : static_cast<double>(data.Integer(0));
+}
+
+const Node* Rewriter::NodeOf(ValueId id) const {
+  return id >= std::ssize(facts_) || facts_[id].producer < 0 ? nullptr : &builder_.graph().nodes[facts_[id].producer];
+}
+
+std::optional<Producer<Op>> Rewriter::ProducerOf(ValueId id) const {
+  const Node* node = NodeOf(id);
+  return node == nullptr ? std::nullopt : std::optional(Producer<Op>{node->op, node->inputs});
+}
+
+ValueId Rewriter::Add(Op op, std::vector<ValueId> inputs) {
+  const ValueId placeholder = inputs[0];
+  if (refused_) return placeholder;
+  const absl::StatusOr<std::vector<ValueId>> outputs = AddNode(std::move(op), std::move(inputs));
+  refused_ = !outputs.ok();
+  return refused_ ? placeholder : outputs->front();
+}
+
+ValueId Rewriter::Reshape(ValueId id, Shape shape) {
+  return shape == builder_.value(id).type.shape ? id : Add(ops::Reshape{std::move(shape)}, {id});
+}
+
+ValueId Rewriter::Constant(TensorType type, std::span<const int64_t> elements) {
+  const auto data = AllocateBytes(type.bytes());
+  const TensorRef tensor = {type.element, type.shape, data.get()};
+  for (int64_t i = 0; i < std::ssize(elements); ++i) tensor.SetInteger(i, elements[i]);
+  return builder_.AddConstant(std::move(type), data);
+}
+
+ValueId Rewriter::NewId(ValueId old_id) {
+  if (new_ids_[old_id] < 0) {
+    new_ids_[old_id] = builder_.AddConstant(old_.values[old_id].type, old_.values[old_id].constant);
+    builder_.value(new_ids_[old_id]) = old_.values[old_id];
+  }
+  return new_ids_[old_id];
+}
+
+absl::StatusOr<std::vector<ValueId>> Rewriter::AddNode(Op op, std::vector<ValueId> inputs) {
+  BITLANE_ASSIGN_OR_RETURN(std::vector<ValueId> outputs, builder_.AddMulti(std::move(op), std::move(inputs)));
+  facts_.resize(builder_.graph().values.size());
+  if (lineages_.size() == builder_.graph().nodes.size()) return outputs;  // It was folded.
+  for (const ValueId id : outputs) facts_[id].producer = static_cast<int32_t>(lineages_.size());
+  lineages_.push_back({current_inputs_});
+  return outputs;
+}
+
+std::optional<ValueId> Rewriter::ApplyRules(std::span<const Rule> rules, const Node& node, bool feeds_transpose) {
+  if (node.outputs.size() != 1 || node.inputs.empty()) return std::nullopt;
+  const Candidate candidate = {node.op, current_inputs_, old_.values[node.outputs[0]].type, feeds_transpose};
+  for (const Rule rule : rules) {
+    refused_ = false;
+    const std::optional<ValueId> result = rule(*this, candidate);
+    if (result && !refused_) return result;
+  }
+  return std::nullopt;
+}
+
+absl::Status Rewriter::Copy(std::span<const Rule> rules, const Node& node, bool feeds_transpose) {
+  current_inputs_.clear();
+  for (const ValueId id : node.inputs) current_inputs_.push_back(NewId(id));
+  builder_.SetSources(node.sources);
+  const auto first_new = static_cast<ValueId>(builder_.graph().values.size());
+  facts_.resize(first_new);
+
+  std::vector<ValueId> outputs;
+  if (const std::optional<ValueId> result = ApplyRules(rules, node, feeds_transpose)) {
+    outputs = {*result};
+  } else {
+    BITLANE_ASSIGN_OR_RETURN(outputs, AddNode(node.op, current_inputs_));
+  }
+  facts_.resize(builder_.graph().values.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ValueFacts& facts = facts_[outputs[i]];
+    new_ids_[node.outputs[i]] = outputs[i];
+    facts.readers += old_readers_[node.outputs[i]];
+    if (outputs[i] >= first_new) {
+      builder_.value(outputs[i]).name = old_.values[node.outputs[i]].name;
+    } else if (facts.producer >= 0) {
+      --facts.readers;
+      std::ranges::copy(node.sources, std::back_inserter(lineages_[facts.producer].elided));
+    }
+  }
+  return absl::OkStatus();
+}
+
+Graph Rewriter::Finish() && {
+  std::vector<ValueId> outputs;
+  for (const ValueId id : old_.outputs) outputs.push_back(NewId(id));
+  Graph graph = std::move(builder_).Finish(std::move(outputs));
+  std::vector<bool> accounted = FindLive(graph);
+  const std::vector<bool> live = accounted;
+
+  std::vector<Node> kept;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (!live[i]) continue;
+    std::vector<Source>& sources = kept.emplace_back(std::move(graph.nodes[i])).sources;
+    // Gathers the sources of the dropped nodes behind this one. A view is no step, so it leaves them to the next.
+    for (std::vector<size_t> pending = {i}; !pending.empty();) {
+      const Lineage& lineage = lineages_[pending.back()];
+      pending.pop_back();
+      std::ranges::copy(lineage.elided, std::back_inserter(sources));
+      for (const ValueId id : lineage.inputs) {
+        const int32_t producer = facts_[id].producer;
+        if (producer < 0 || accounted[producer] || kept.back().op.is_view()) continue;
+        accounted[producer] = true;
+        std::ranges::copy(graph.nodes[producer].sources, std::back_inserter(sources));
+        pending.push_back(producer);
+      }
+    }
+    std::ranges::sort(sources, {}, &Source::index);
+    sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+  }
+  graph.nodes = std::move(kept);
+  return graph;
+}
+
+}  // namespace bitlane::rewrites

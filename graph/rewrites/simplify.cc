@@ -1,0 +1,82 @@
+// Removes nodes that do nothing, and brings the rest into the forms that other rules look for.
+#include <algorithm>
+#include <iterator>
+
+#include "graph/ops/elementwise.h"
+#include "graph/ops/layout.h"
+#include "graph/ops/quantized.h"
+#include "graph/ops/reduce.h"
+#include "graph/rewrites/rules.h"
+
+namespace bitlane::rewrites {
+namespace {
+
+ops::Clamp FullRange(ElementType element) {
+  return {static_cast<double>(Traits(element).min), static_cast<double>(Traits(element).max)};
+}
+
+// Given that it keeps its first input's type and shape.
+bool IsIdentity(const Op& op, ElementType element) {
+  if (const auto* slice = op.As<ops::Slice>()) return std::ranges::count(slice->step, 1) == std::ssize(slice->step);
+  if (const auto* clamp = op.As<ops::Clamp>()) {
+    return IsInteger(element) && clamp->min == FullRange(element).min && clamp->max == FullRange(element).max;
+  }
+  return op.As<ops::Pad>() != nullptr || op.As<ops::Tile>() != nullptr || op.As<ops::Concat>() != nullptr ||
+         op.As<ops::Cast>() != nullptr;
+}
+
+}  // namespace
+
+std::optional<ValueId> DropIdentity(Rewriter& graph, const Candidate& node) {
+  if (!IsIdentity(node.op, node.type.element) || graph.type(node.inputs[0]) != node.type) return std::nullopt;
+  return node.inputs[0];
+}
+
+std::optional<ValueId> MergeReshapes(Rewriter& graph, const Candidate& node) {
+  if (node.op.As<ops::Reshape>() == nullptr) return std::nullopt;
+  const auto earlier = graph.Find<ops::Reshape>(node.inputs[0]);
+  const ValueId input = earlier ? earlier->inputs[0] : node.inputs[0];
+  return graph.type(input) == node.type ? input : graph.Add(ops::Reshape{node.type.shape, node.type.element}, {input});
+}
+
+std::optional<ValueId> MergeSums(Rewriter& graph, const Candidate& node) {
+  const auto* sum = node.op.As<ops::Reduce>();
+  const auto earlier = graph.Find<ops::Reduce>(node.inputs[0]);
+  if (sum == nullptr || !earlier || sum->kind != ReduceKind::kSum || earlier->op.kind != ReduceKind::kSum ||
+      !IsInteger(node.type.element) || !graph.HasOneReader(node.inputs[0])) {
+    return std::nullopt;
+  }
+  ops::Reduce both = {ReduceKind::kSum, {}};
+  std::ranges::set_union(sum->axes, earlier->op.axes, std::back_inserter(both.axes));
+  return graph.Add(both, earlier->inputs);
+}
+
+std::optional<ValueId> BoundToClamp(Rewriter& graph, const Candidate& node) {
+  const auto* binary = node.op.As<ops::Binary>();
+  if (binary == nullptr || !IsInteger(node.type.element) ||
+      (binary->kind != BinaryKind::kMaximum && binary->kind != BinaryKind::kMinimum)) {
+    return std::nullopt;
+  }
+  const size_t side = graph.IsConstant(node.inputs[0]) ? 0 : 1;
+  const std::optional<double> bound = graph.Scalar(node.inputs[side]);
+  if (!bound) return std::nullopt;
+  ops::Clamp clamp = FullRange(node.type.element);
+  (binary->kind == BinaryKind::kMaximum ? clamp.min : clamp.max) = *bound;
+  return graph.Reshape(graph.Add(clamp, {node.inputs[1 - side]}), node.type.shape);
+}
+
+std::optional<ValueId> HoistOverReshape(Rewriter& graph, const Candidate& node) {
+  const auto* rescale = node.op.As<ops::Rescale>();
+  if (rescale == nullptr && node.op.As<ops::Clamp>() == nullptr) return std::nullopt;
+  const auto reshape = graph.Find<ops::Reshape>(node.inputs[0]);
+  if (!reshape || !graph.HasOneReader(node.inputs[0])) return std::nullopt;
+  const TensorType before = graph.type(reshape->inputs[0]);
+  const bool per_channel = rescale != nullptr && rescale->output.scales.size() != 1;
+  if (before.element != graph.type(node.inputs[0]).element ||
+      (per_channel && (before.shape.empty() || before.shape.back() != node.type.shape.back()))) {
+    return std::nullopt;
+  }
+  return graph.Reshape(graph.Add(node.op, reshape->inputs), node.type.shape);
+}
+
+}  // namespace bitlane::rewrites
