@@ -6,7 +6,17 @@ import struct
 import flatbuffers
 import numpy as np
 
-SCALARS = {"bool": "?", "byte": "b", "ubyte": "B", "ushort": "H", "int": "i", "uint": "I", "long": "q", "ulong": "Q"}
+SCALARS = {
+    "bool": "?",
+    "byte": "b",
+    "ubyte": "B",
+    "short": "h",
+    "ushort": "H",
+    "int": "i",
+    "uint": "I",
+    "long": "q",
+    "ulong": "Q",
+}
 SCALARS["float"] = "f"
 
 
