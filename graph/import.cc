@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "graph/json_model.h"
 #include "graph/tflite/import.h"
+#include "graph/tosa/import.h"
 
 namespace bitlane {
 namespace {
@@ -32,7 +33,7 @@ ModelFile ModelFile::Copy(std::string_view contents) {
 
 absl::StatusOr<Model> Import(const ModelFile& file, const ImportOptions& options) {
   const std::string_view text = file.text();
-  if (IsJson(file) ? IsTosaJson(text) : file.HasIdentifier("TOSA")) return UnsupportedError("TOSA");
+  if (IsJson(file) ? IsTosaJson(text) : file.HasIdentifier("TOSA")) return tosa::Import(file, options);
   if (IsJson(file) || file.HasIdentifier("TFL3")) return tflite::Import(file, options);
 
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
