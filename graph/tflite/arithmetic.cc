@@ -21,14 +21,22 @@ constexpr Arithmetic kMicro = {
     .softmax_tables_in_float32 = true,
     .interpolates_rsqrt = false,
     .elu_by_expm1 = false,
+    .recurrent_kernels = Kernels::kMicro,
 };
+
+// TFLite Micro, with CMSIS-NN's kernels wherever there are any.
+constexpr Arithmetic kCmsisNn = [] {
+  Arithmetic arithmetic = kMicro;
+  arithmetic.recurrent_kernels = Kernels::kCmsisNn;
+  return arithmetic;
+}();
 
 // A name keeps its meaning for good: if a reference changes, that gets a new name.
 constexpr std::pair<std::string_view, Arithmetic> kArithmetics[] = {
     {"tflite", {}},
     {"litert", kLiteRt},
     {"tflite-micro", kMicro},
-    {"cmsis-nn", kMicro},
+    {"cmsis-nn", kCmsisNn},
 };
 
 }  // namespace

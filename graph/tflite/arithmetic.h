@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "base/requantization.h"
 
 namespace bitlane::tflite {
+
+// The three families of kernels, where they differ in too many ways to list.
+enum class Kernels : uint8_t { kLite, kMicro, kCmsisNn };
 
 // Where the references' integer kernels differ. The defaults are TensorFlow Lite 2.19's. In all that is not listed
 // here, they agree or only one of them has a kernel.
@@ -23,6 +27,8 @@ struct Arithmetic {
   bool softmax_tables_in_float32 = false;   // Of int16 SOFTMAX, else float64.
   bool interpolates_rsqrt = true;           // int16 RSQRT, else by Newton steps like int8.
   bool elu_by_expm1 = true;                 // Else exp(x) - 1.
+
+  Kernels recurrent_kernels = Kernels::kLite;  // Of LSTM and SVDF.
 };
 
 absl::StatusOr<Arithmetic> FindArithmetic(std::string_view name, bool single_rounding);

@@ -10,12 +10,26 @@
 #include "graph/ops/quantized.h"
 
 namespace bitlane::tflite {
+namespace {
+
+// Early converters labelled symmetric weights uint8.
+Tensor Signed(Emitter& emitter, const Tensor& weights) {
+  if (weights.element() != ElementType::kUint8) return weights;
+  return emitter.Add(ops::Reshape{weights.shape(), ElementType::kInt8}, {weights});
+}
+
+}  // namespace
 
 absl::Status CheckScaleCount(const Tensor& weights, int64_t channels) {
   const int64_t count = std::ssize(weights.scales);
   if (count == 1 || (count > 1 && count == channels)) return absl::OkStatus();
   return ModelError("filter ", Describe(weights), " has ", count, " scales for ", channels, " channels; expected 1 or ",
                     channels);
+}
+
+Tensor RealWeights(Emitter& emitter, const Tensor& weights) {
+  if (weights.is_float() || !emitter.Check(CheckScaleCount(weights, 1))) return weights;
+  return emitter.Add(ops::Dequantize{.scale = weights.scales[0]}, {Signed(emitter, weights)});
 }
 
 Tensor DynamicRange(Emitter& emitter, const Tensor& x, int row_axes, bool asymmetric, const Tensor& weights,
@@ -26,11 +40,7 @@ Tensor DynamicRange(Emitter& emitter, const Tensor& x, int row_axes, bool asymme
   const Tensor rows = emitter.Reshape(x, {ElementCount(by_row), ElementCount(std::span(x.shape()).subspan(row_axes))});
   const std::vector<Tensor> quantized = emitter.AddMulti(ops::DynamicQuantize{asymmetric}, {rows}, 2);
 
-  // Early converters labelled these symmetric weights uint8.
-  const bool mislabelled = weights.element() == ElementType::kUint8;
-  const Tensor sums =
-      multiply(emitter.Reshape(quantized[0], x.shape()),
-               mislabelled ? emitter.Add(ops::Reshape{weights.shape(), ElementType::kInt8}, {weights}) : weights);
+  const Tensor sums = multiply(emitter.Reshape(quantized[0], x.shape()), Signed(emitter, weights));
   emitter.Check(CheckScaleCount(weights, sums.size(-1)));
   const Tensor scales =
       emitter.Binary(BinaryKind::kMultiply, emitter.Reshape(quantized[1], by_row), emitter.Floats(weights.scales));

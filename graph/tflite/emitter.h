@@ -32,6 +32,10 @@ class Emitter {
     return Wrap(builder_.AddConstant(std::move(type), elements));
   }
 
+  Tensor Constant(TensorType type, SharedBytes data) {
+    return Wrap(builder_.AddConstant(std::move(type), std::move(data)));
+  }
+
   // A vector of any integer type.
   Tensor Integers(ElementType element, std::span<const int64_t> values);
   Tensor Floats(const std::vector<float>& values) {

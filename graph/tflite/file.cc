@@ -27,9 +27,10 @@ absl::StatusOr<Storage> StorageOf(fb::TensorType type) {
   using enum fb::TensorType;
   using enum ElementType;
   static constexpr Storage kStorages[] = {
-      {BOOL, kBool, 8},      {INT2, kInt4, 2},    {INT4, kInt4, 4},        {INT8, kInt8, 8},
-      {UINT8, kUint8, 8},    {INT16, kInt16, 16}, {UINT16, kUint16, 16},   {INT32, kInt32, 32},
-      {UINT32, kUint32, 32}, {INT64, kInt64, 64}, {FLOAT16, kFloat32, 16}, {FLOAT32, kFloat32, 32},
+      {BOOL, kBool, 8},       {INT2, kInt4, 2},    {INT4, kInt4, 4},        {INT8, kInt8, 8},
+      {UINT8, kUint8, 8},     {INT16, kInt16, 16}, {UINT16, kUint16, 16},   {INT32, kInt32, 32},
+      {UINT32, kUint32, 32},  {INT64, kInt64, 64}, {FLOAT16, kFloat32, 16}, {FLOAT32, kFloat32, 32},
+      {RESOURCE, kInt32, 32},
   };
   const auto* found = std::ranges::find(kStorages, type, &Storage::stored);
   if (found != std::end(kStorages)) return *found;

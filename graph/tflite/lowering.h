@@ -19,11 +19,14 @@ struct Lowering {
 using Lowerings = std::span<const Lowering>;
 Lowerings ActivationLowerings();
 Lowerings BinaryLowerings();
+Lowerings ControlLowerings();
 Lowerings ConversionLowerings();
+Lowerings DetectionLowerings();
 Lowerings GatherLowerings();
 Lowerings ImageLowerings();
 Lowerings NormalizationLowerings();
 Lowerings RearrangementLowerings();
+Lowerings RecurrentLowerings();
 Lowerings ReductionLowerings();
 Lowerings ShapeLowerings();
 Lowerings SliceLowerings();

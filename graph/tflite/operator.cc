@@ -144,17 +144,23 @@ Requantization Operator::ToOutput(double factor, fb::Activation activation) {
 
 Tensor Operator::Activate(const Tensor& x, fb::Activation activation) {
   if (activation == fb::Activation::NONE) return x;
-  if (activation == fb::Activation::TANH && x.is_float()) return Unary(UnaryKind::kTanh, x);
+  if (x.is_float()) return ActivateFloats(*this, x, activation);
   const auto bounds = ActivationBounds(activation);
   if (!Check(bounds.status())) return {};
   const auto [min, max] = *bounds;
-  if (x.is_float()) return Clamp(x, min, max);
   if (!output().is_quantized()) {
     const Tensor raised = Binary(BinaryKind::kMaximum, x, QuantizeBound(min, {}, x.element()));
     return std::isinf(max) ? raised : Binary(BinaryKind::kMinimum, raised, max);
   }
   const Affine affine = AffineOf(output());
   return Clamp(x, QuantizeBound(min, affine, x.element()), QuantizeBound(max, affine, x.element()));
+}
+
+Tensor ActivateFloats(Emitter& emitter, const Tensor& x, fb::Activation activation) {
+  if (activation == fb::Activation::NONE) return x;
+  if (activation == fb::Activation::TANH) return emitter.Unary(UnaryKind::kTanh, x);
+  const auto bounds = ActivationBounds(activation);
+  return emitter.Check(bounds.status()) ? emitter.Clamp(x, bounds->first, bounds->second) : Tensor();
 }
 
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {

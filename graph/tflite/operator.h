@@ -72,6 +72,8 @@ class Operator : public Emitter {
   Tensor absent_;
 };
 
+Tensor ActivateFloats(Emitter& emitter, const Tensor& x, fb::Activation activation);
+
 // Where a negative `axis` counts from the end.
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank);
 

@@ -6,6 +6,12 @@
 #include <optional>
 
 namespace bitlane::tflite {
+namespace {
+
+// Rounded as in the references.
+float Log2(float value) { return std::log(value) * (1 / std::log(2.0F)); }
+
+}  // namespace
 
 Scale FixedPoint(double factor) {
   if (!(std::abs(factor) < 0x1p30)) return {.multiplier = factor < 0 ? -INT32_MAX : INT32_MAX, .shift = 1};
@@ -25,9 +31,19 @@ Scale ShortFixedPoint(double factor) {
           .shift = std::max(scale.shift - 16, 0)};
 }
 
+Requantization ToType(ElementType type, Scale scale, Rounding rounding, int32_t zero_point) {
+  return {.type = type,
+          .rounding = rounding,
+          .scales = {scale},
+          .zero_point = zero_point,
+          .min = static_cast<int32_t>(Traits(type).min),
+          .max = static_cast<int32_t>(Traits(type).max)};
+}
+
+int NearestExponent(float scale) { return static_cast<int>(std::lround(Log2(scale))); }
+
 std::optional<int> PowerOfTwo(float scale) {
-  const float exponent = std::log(scale) * (1 / std::log(2.0F)), nearest = std::round(exponent);
-  if (std::abs(exponent - nearest) < 1e-3F) return static_cast<int>(nearest);
+  if (std::abs(Log2(scale) - std::round(Log2(scale))) < 1e-3F) return NearestExponent(scale);
   return std::nullopt;
 }
 

@@ -13,6 +13,12 @@
 
 namespace bitlane::tflite {
 
+// What a VAR_HANDLE names.
+struct Resource {
+  std::string container, name;
+  int32_t variable = -1;  // Until it is first used.
+};
+
 // What the subgraphs of one model share while it is imported.
 struct ModelContext {
   const File& file;
@@ -21,6 +27,7 @@ struct ModelContext {
 
   Model model = {};                                                        // Gathers the variables and the warnings.
   std::map<std::pair<int32_t, int32_t>, int32_t> variable_of_tensor = {};  // By subgraph and tensor.
+  std::vector<Resource> resources = {};                                    // By handle.
   std::vector<std::string> unsupported = {};                               // Each kind of operator once.
   int depth = 0;                                                           // Of the subgraph that is being lowered.
   int64_t operators_lowered = 0;
@@ -48,6 +55,9 @@ class Subgraph {
   GraphBuilder& builder() const { return builder_; }
 
   absl::StatusOr<Tensor> Declared(int32_t index) const;
+
+  // `index` is that of a declared tensor, or -1.
+  bool IsVariable(int32_t index) const { return index >= 0 && TableOf(index).is_variable(); }
 
   // The present value of a tensor, which for a variable is its state.
   absl::StatusOr<Tensor> Read(int32_t index);

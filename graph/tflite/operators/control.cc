@@ -1,0 +1,188 @@
+// Operators that run other subgraphs, and resource variables.
+#include "graph/ops/control.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/checks.h"
+#include "graph/tflite/inner_graph.h"
+#include "graph/tflite/lowering.h"
+
+namespace bitlane::tflite {
+namespace {
+
+// Lowers a subgraph of the file into `builder`, and returns its outputs.
+absl::StatusOr<std::vector<Tensor>> Call(Operator& op, int32_t index, GraphBuilder& builder,
+                                         const std::vector<Tensor>& arguments) {
+  BITLANE_RETURN_IF_ERROR(op.status());
+  if (!std::ranges::all_of(arguments, &Tensor::present)) return ModelError("omits an operand that is not optional");
+  BITLANE_ASSIGN_OR_RETURN(Subgraph callee, Subgraph::Open(op.subgraph().context(), index, builder));
+  return callee.Lower(arguments);
+}
+
+// Puts a subgraph's nodes in the operator's place.
+absl::Status Inline(Operator& op, int32_t index, const std::vector<Tensor>& arguments) {
+  GraphBuilder& builder = op.subgraph().builder();
+  const auto first = static_cast<ValueId>(builder.graph().values.size());
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, Call(op, index, builder, arguments));
+  // Their numbers are not those of the caller's tensors.
+  for (ValueId id = first; id < std::ssize(builder.graph().values); ++id) builder.value(id).source_index = -1;
+  return op.Finish(results);
+}
+
+absl::Status LowerComposite(Operator& op) {
+  const auto* options = op.table().builtin_options_2_as_StableHLOCompositeOptions();
+  if (options == nullptr) return ModelError("has no options; expected those that name its decomposition");
+  return Inline(op, options->decomposition_subgraph_index(), op.inputs());
+}
+
+// Gives `tensors` the shapes of `others`, as it must where either may become one result.
+absl::Status MatchShapes(Emitter& e, std::vector<Tensor>& tensors, const std::vector<Tensor>& others) {
+  if (tensors.size() != others.size())
+    return ModelError("a subgraph has ", tensors.size(), " outputs; expected ", others.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].type.count() != others[i].type.count())
+      return UnsupportedError("a result's shape depends on the data");
+    tensors[i] = e.Reshape(tensors[i], others[i].shape());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LowerIf(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_IfOptions());
+  const Tensor& condition = op.input(0);
+  const std::vector<Tensor> arguments(op.inputs().begin() + 1, op.inputs().end());
+  BITLANE_RETURN_IF_ERROR(ops::CheckOneElement("condition", condition, ElementType::kBool));
+  if (condition.constant) {
+    const bool holds = condition.constant_ref().Integer(0) != 0;
+    return Inline(op, holds ? options.then_subgraph_index() : options.else_subgraph_index(), arguments);
+  }
+
+  const auto call = [&](int32_t index, InnerGraph& branch) {
+    std::vector<Tensor> captured;
+    for (const Tensor& argument : arguments) captured.push_back(branch.Capture(argument));
+    return Call(op, index, branch.builder(), captured);
+  };
+  InnerGraph then_graph(op), else_graph(op);
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> then_results, call(options.then_subgraph_index(), then_graph));
+  BITLANE_ASSIGN_OR_RETURN(std::vector<Tensor> else_results, call(options.else_subgraph_index(), else_graph));
+  BITLANE_RETURN_IF_ERROR(MatchShapes(else_graph.emitter(), else_results, then_results));
+  std::vector<Tensor> operands = then_graph.operands();
+  operands.insert(operands.begin(), condition);
+  const ops::If choice = {then_graph.Finish(then_results), else_graph.Finish(else_results)};
+  return op.Finish(op.AddMulti(choice, operands, then_results.size()));
+}
+
+// By operand, whether it is a constant that the body hands on as it is. Weights and handles reach a body that way.
+absl::StatusOr<std::vector<bool>> FixedOperands(const Operator& op, int32_t body_index) {
+  BITLANE_ASSIGN_OR_RETURN(const fb::SubGraph* body,
+                           Entry(op.subgraph().context().file.model().subgraphs(), body_index, "subgraph"));
+  const std::vector<int32_t> inputs = Elements<int32_t>(body->inputs()), outputs = Elements<int32_t>(body->outputs());
+  if (inputs.size() != op.inputs().size() || outputs.size() != inputs.size()) {
+    return ModelError("its body has ", inputs.size(), " inputs and ", outputs.size(), " outputs; expected ",
+                      op.inputs().size(), " of each");
+  }
+  std::vector<bool> fixed;
+  for (size_t i = 0; i < inputs.size(); ++i) fixed.push_back(op.input(i).constant && inputs[i] == outputs[i]);
+  return fixed;
+}
+
+absl::Status LowerWhile(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_WhileOptions());
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<bool> fixed, FixedOperands(op, options.body_subgraph_index()));
+  const auto call = [&](int32_t index, InnerGraph& graph) {
+    std::vector<Tensor> arguments;
+    for (const Tensor& operand : op.inputs()) {
+      arguments.push_back(fixed[arguments.size()] ? graph.Capture(operand) : graph.Input(operand));
+    }
+    return Call(op, index, graph.builder(), arguments);
+  };
+  InnerGraph condition(op), body(op);
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, call(options.cond_subgraph_index(), condition));
+  BITLANE_ASSIGN_OR_RETURN(std::vector<Tensor> next, call(options.body_subgraph_index(), body));
+  BITLANE_RETURN_IF_ERROR(MatchShapes(body.emitter(), next, op.inputs()));
+  std::erase_if(next, [&, i = 0](const Tensor&) mutable { return fixed[i++]; });
+
+  const ops::While loop = {condition.Finish(answer), body.Finish(next)};
+  const std::vector<Tensor> carried = op.AddMulti(loop, body.operands(), next.size());
+  std::vector<Tensor> results = op.inputs();
+  for (size_t i = 0, taken = 0; i < results.size(); ++i) {
+    if (!fixed[i]) results[i] = carried[taken++];
+  }
+  return op.Finish(results);
+}
+
+// Runs its subgraph in a stream's first call, which a variable of its own remembers.
+absl::Status LowerCallOnce(Operator& op) {
+  const int32_t index = OrDefaults(op.table().builtin_options_as_CallOnceOptions()).init_subgraph_index();
+  const TensorType flag = {ElementType::kBool, {}};
+  ModelContext& context = op.subgraph().context();
+  const auto [entry, is_new] = context.variable_of_tensor.try_emplace({index, -1}, context.model.variables.size());
+  if (is_new) context.model.variables.push_back({absl::StrCat("subgraph ", index, " has run"), flag, nullptr});
+
+  InnerGraph nothing(op), once(op);
+  once.emitter().AddMulti(ops::WriteVariable{entry->second, flag}, {once.emitter().Scalar(flag.element, 1)}, 0);
+  BITLANE_RETURN_IF_ERROR(Call(op, index, once.builder(), {}).status());
+  const Tensor done = op.Add(ops::ReadVariable{entry->second, flag}, {});
+  return op.Finish(op.AddMulti(ops::If{nothing.Finish({}), once.Finish({})}, {done}, 0));
+}
+
+// A handle is a constant: the resource's place in the context's list.
+absl::Status LowerVarHandle(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_VarHandleOptions());
+  const Resource named = {flatbuffers::GetString(options.container()), flatbuffers::GetString(options.shared_name())};
+  std::vector<Resource>& resources = op.subgraph().context().resources;
+  const auto is_named = [&](const Resource& r) { return r.container == named.container && r.name == named.name; };
+  const int64_t handle = std::ranges::find_if(resources, is_named) - resources.begin();
+  if (handle == std::ssize(resources)) resources.push_back(named);
+  return op.Finish(op.Reshape(op.Integers(ElementType::kInt32, {&handle, 1}), op.output().shape()));
+}
+
+// The variable behind the operator's handle. The first operator to use it gives it its type.
+absl::StatusOr<int32_t> VariableOf(Operator& op, const TensorType& type) {
+  ModelContext& context = op.subgraph().context();
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<int64_t> handle, op.KnownIntegers("handle", op.input(0), 1));
+  if (handle[0] < 0 || handle[0] >= std::ssize(context.resources)) {
+    return ModelError("input is ", Describe(op.input(0)), "; expected the result of a VAR_HANDLE");
+  }
+  Resource& resource = context.resources[handle[0]];
+  if (resource.variable < 0) {
+    resource.variable = static_cast<int32_t>(context.model.variables.size());
+    context.model.variables.push_back({resource.name, type, nullptr});
+  }
+  return resource.variable;
+}
+
+absl::Status LowerReadVariable(Operator& op) {
+  BITLANE_ASSIGN_OR_RETURN(const int32_t variable, VariableOf(op, op.output().type));
+  return op.Finish(op.Add(ops::ReadVariable{variable, op.subgraph().context().model.variables[variable].type}, {}));
+}
+
+absl::Status LowerAssignVariable(Operator& op) {
+  const Tensor& value = op.input(1);
+  BITLANE_ASSIGN_OR_RETURN(const int32_t variable, VariableOf(op, value.type));
+  const TensorType type = op.subgraph().context().model.variables[variable].type;
+  if (value.element() != type.element || value.type.count() != type.count()) {
+    return UnsupportedError("a variable changes from ", Describe(type), " to ", Describe(value.type));
+  }
+  return op.Finish(op.AddMulti(ops::WriteVariable{variable, type}, {op.Reshape(value, type.shape)}, 0));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"ASSIGN_VARIABLE", 2, LowerAssignVariable},
+    {"CALL_ONCE", 0, LowerCallOnce},
+    {"IF", 1, LowerIf},
+    {"READ_VARIABLE", 1, LowerReadVariable},
+    {"STABLEHLO_COMPOSITE", 0, LowerComposite},
+    {"VAR_HANDLE", 0, LowerVarHandle},
+    {"WHILE", 0, LowerWhile},
+};
+
+}  // namespace
+
+Lowerings ControlLowerings() { return kLowerings; }
+
+}  // namespace bitlane::tflite

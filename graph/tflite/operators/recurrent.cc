@@ -1,0 +1,165 @@
+// Operators that keep state in variable tensors.
+#include <utility>
+#include <vector>
+
+#include "graph/ops/checks.h"
+#include "graph/ops/conv.h"
+#include "graph/ops/layout.h"
+#include "graph/tflite/custom_options.h"
+#include "graph/tflite/dense.h"
+#include "graph/tflite/lowering.h"
+#include "graph/tflite/recurrent/lstm.h"
+#include "graph/tflite/recurrent/sequence.h"
+#include "graph/tflite/scaling.h"
+
+namespace bitlane::tflite {
+namespace {
+
+using enum ElementType;
+
+// An operator of one step also takes its [batch, depth] as a time-major sequence.
+Tensor AsSequence(Operator& op) {
+  const Tensor& x = op.input(0);
+  return x.rank() == 2 ? op.Reshape(x, {1, x.size(0), x.size(1)}) : x;
+}
+
+absl::Status FinishLikeInput(Operator& op, const Tensor& sequence) {
+  return op.Finish(op.input(0).rank() == 2 ? op.Reshape(sequence, {sequence.size(1), sequence.size(2)}) : sequence);
+}
+
+template <typename Options>
+Lstm LstmOptions(const Options& options, bool time_major, Tensor input) {
+  return {.activation = options.fused_activation_function(),
+          .cell_clip = options.cell_clip(),
+          .projection_clip = options.proj_clip(),
+          .time_major = time_major,
+          .asymmetric = options.asymmetric_quantize_inputs(),
+          .input = std::move(input)};
+}
+
+absl::Status LowerSequenceLstm(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_UnidirectionalSequenceLSTMOptions());
+  return op.Finish(EmitLstm(op, LstmOptions(options, options.time_major(), op.input(0))));
+}
+
+absl::Status LowerLstm(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_LSTMOptions());
+  if (options.kernel_type() != fb::LstmKernel::FULL)
+    return UnsupportedError("only the FULL kernel type is implemented");
+  return FinishLikeInput(op, EmitLstm(op, LstmOptions(options, true, AsSequence(op))));
+}
+
+// h = activation(W x + bias + R h).
+template <typename Options>
+Tensor EmitRnn(Operator& op, const Options& options, bool time_major, const Tensor& input) {
+  constexpr size_t kState = 4;
+  const Tensor &weights = op.input(1), &recurrent_weights = op.input(2);
+  const bool asymmetric = options.asymmetric_quantize_inputs();
+  op.Expect(input, {kFloat32});
+  op.Check(ops::CheckRank("input", input, 3));
+  op.Check(ops::CheckShape("recurrent weights", recurrent_weights, {weights.size(0), weights.size(0)}));
+  std::vector<Tensor> states = {ReadState(op, kState, {input.size(time_major ? 1 : 0), weights.size(0)})};
+  const Tensor from_input = Dense(op, TimeMajorRows(op, input, time_major), weights, op.input(3), asymmetric);
+  Tensor output = Recur(op, from_input, time_major, states, [&](InnerGraph& graph, const Tensor& rows, auto hidden) {
+    Emitter& e = graph.emitter();
+    const Tensor from_hidden = Dense(e, hidden[0], graph.Capture(recurrent_weights), {}, asymmetric);
+    return std::vector{
+        ActivateFloats(e, e.Binary(BinaryKind::kAdd, rows, from_hidden), options.fused_activation_function())};
+  });
+  WriteState(op, kState, states[0]);
+  return output;
+}
+
+absl::Status LowerSequenceRnn(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_SequenceRNNOptions());
+  return op.Finish(EmitRnn(op, options, options.time_major(), op.input(0)));
+}
+
+absl::Status LowerRnn(Operator& op) {
+  return FinishLikeInput(op, EmitRnn(op, OrDefaults(op.table().builtin_options_as_RNNOptions()), true, AsSequence(op)));
+}
+
+// Drops the oldest position along `axis`, and appends `newest`.
+Tensor Shift(Emitter& e, const Tensor& memory, int axis, const Tensor& newest) {
+  return e.Add(ops::Concat{.axis = axis}, {e.Slice(memory, axis, 1, memory.size(axis) - 1), newest});
+}
+
+enum SvdfOperand : uint8_t { kSvdfInput, kFeatureWeights, kTimeWeights, kSvdfBias, kMemory };
+
+// The newest entries of an integer SVDF's memory. Sets how the memory is then summed.
+Tensor IntegerFeatures(Operator& op, ConvParams& sum) {
+  const Affine input = op.AffineOf(op.input(kSvdfInput)), memory = op.AffineOf(op.input(kMemory));
+  const ElementType type = op.input(kMemory).element();
+  op.Check(ops::CheckElement("state", op.input(kMemory), {kInt8, kInt16}));
+  // TensorFlow Lite has a kernel only for int16. CMSIS-NN saturates to that even where it then keeps 8 bits.
+  const Kernels kernels = op.arithmetic().recurrent_kernels;
+  const bool has_offset = kernels == Kernels::kMicro || (kernels == Kernels::kLite && type == kInt8);
+  sum.input_zero_point = has_offset ? memory.zero_point : 0;
+  sum.requantization =
+      op.ToOutput(memory.scale * op.AffineOf(op.input(kTimeWeights)).scale / op.AffineOf(op.output()).scale);
+
+  const float factor = input.scale * op.AffineOf(op.input(kFeatureWeights)).scale / memory.scale;
+  const Tensor features =
+      op.Cast(IntegerDense(op, op.input(kSvdfInput), input.zero_point, op.input(kFeatureWeights), {},
+                           ToType(has_offset ? type : kInt16, FixedPoint(factor), op.arithmetic().rounding)),
+              type);
+  return sum.input_zero_point == 0 ? features : op.Binary(BinaryKind::kAdd, features, sum.input_zero_point);
+}
+
+// Each filter remembers its last features, and each unit weighs the memories of `rank` filters.
+absl::Status LowerSvdf(Operator& op) {
+  const auto& options = OrDefaults(op.table().builtin_options_as_SVDFOptions());
+  const Tensor &x = op.input(kSvdfInput), &time_weights = op.input(kTimeWeights);
+  const int64_t batch = x.size(0), filters = time_weights.size(0), length = time_weights.size(1), rank = options.rank();
+  op.Expect(x, {kFloat32, kInt8});
+  op.Check(ops::CheckRank("input", x, 2));
+  op.Check(ops::CheckRank("time weights", time_weights, 2));
+  op.Check(ops::CheckShape("feature weights", op.input(kFeatureWeights), {filters, x.size(1)}));
+  if (rank < 1 || filters % rank != 0)
+    return ModelError("rank is ", rank, "; expected a divisor of its ", filters, " filters");
+  const int64_t units = filters / rank;
+
+  ConvParams sum;
+  const Tensor features = x.is_float()
+                              ? Dense(op, x, op.input(kFeatureWeights), {}, options.asymmetric_quantize_inputs())
+                              : IntegerFeatures(op, sum);
+  const Tensor before = ReadState(op, kMemory, {batch, filters, length});
+  const Tensor memory = Shift(op, before, 2, op.Reshape(features, {batch, filters, 1}));
+  WriteState(op, kMemory, memory);
+
+  const Tensor sums = op.Add(
+      ops::Conv{sum},
+      {op.Reshape(memory, {batch, 1, 1, filters * length}),
+       op.Reshape(x.is_float() ? RealWeights(op, time_weights) : time_weights, {units, 1, 1, rank * length}),
+       op.input(kSvdfBias).present() ? op.input(kSvdfBias) : op.Zeros({x.is_float() ? kFloat32 : kInt32, {units}})});
+  // The integer kernels apply no activation.
+  const Tensor result = x.is_float() ? ActivateFloats(op, sums, options.fused_activation_function()) : sums;
+  return op.Finish(op.Reshape(result, {batch, units}));
+}
+
+// TFLite Micro's window over the last inputs, which lives in its output.
+absl::Status LowerCircularBuffer(Operator& op) {
+  const int32_t index = op.output().source_index;
+  if (!op.subgraph().IsVariable(index)) return ModelError("expected an output that is a variable tensor");
+  BITLANE_RETURN_IF_ERROR(ops::CheckRank("output", op.output(), 4));
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("input", op.input(0), {1, 1, op.output().size(2), op.output().size(3)}));
+  // With more cycles, it ends calls early and leaves their outputs undefined.
+  if (CustomOptions(op).Integer("cycles_max", 0) != 1) return UnsupportedError("cycles_max must be 1");
+  BITLANE_ASSIGN_OR_RETURN(const Tensor window, op.subgraph().Read(index));
+  return op.Finish(Shift(op, window, 1, op.input(0)));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"CIRCULAR_BUFFER", 1, LowerCircularBuffer},
+    {"LSTM", 1, LowerLstm},
+    {"RNN", 5, LowerRnn},
+    {"SVDF", 3, LowerSvdf},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, LowerSequenceLstm},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", 5, LowerSequenceRnn},
+};
+
+}  // namespace
+
+Lowerings RecurrentLowerings() { return kLowerings; }
+
+}  // namespace bitlane::tflite
