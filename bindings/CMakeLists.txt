@@ -23,4 +23,15 @@ if(SKBUILD)
   install(CODE "set(module [[$<TARGET_FILE:bitlane_python>]])
                 set(patchelf [[${PATCHELF}]])
                 include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])" COMPONENT python EXCLUDE_FROM_ALL)
+
+  # The licence texts of what NOTICE lists. XNNPACK and its helpers come from Debian's packages.
+  set(fetched "${PROJECT_BINARY_DIR}/deps/share/licenses")
+  file(GLOB licenses "${fetched}/lib*/*" "${fetched}/flatbuffers/*" "${fetched}/onednn/*"
+       "${pybind11_ROOT}/../../../../pybind11-*.dist-info/licenses/LICENSE" /usr/share/common-licenses/GPL-3
+       /usr/share/doc/libxnnpack0/copyright /usr/share/doc/libcpuinfo0/copyright /usr/share/doc/libpthreadpool0/copyright)
+  foreach(license IN LISTS licenses)
+    string(REPLACE ".dist-info/licenses" "" owner "${license}")
+    string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" owner "${owner}")
+    install(FILES "${license}" DESTINATION "bitlane/licenses/${owner}" COMPONENT python EXCLUDE_FROM_ALL)
+  endforeach()
 endif()

@@ -123,13 +123,14 @@ class Views {
  private:
   static constexpr int kDenseAndAligned = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 
-  [[noreturn]] void Refuse(const std::string& found, const std::vector<TensorInfo>& expected) const {
+  [[noreturn]] void Refuse(const std::string& found, absl::Span<const TensorInfo> expected) const {
     const size_t index = views_.size();
-    if (index >= expected.size())
-      Raise(absl::InvalidArgumentError(absl::StrCat("expected ", expected.size(), " inputs")));
-    const TensorInfo& info = expected[index];
-    Raise(absl::InvalidArgumentError(absl::StrCat("input ", index, " \"", info.name, "\" is ", found, "; expected ",
-                                                  DataTypeName(info.type), "[", absl::StrJoin(info.shape, ", "), "]")));
+    const auto append = [](std::string* text, const TensorInfo& info) {
+      absl::StrAppend(text, "\"", info.name, "\" ", DataTypeName(info.type), "[", absl::StrJoin(info.shape, ", "), "]");
+    };
+    const auto shown = index < expected.size() ? expected.subspan(index, 1) : expected;
+    Raise(absl::InvalidArgumentError(
+        absl::StrCat("input ", index, ": got ", found, "; expected ", absl::StrJoin(shown, ", ", append))));
   }
 
   absl::InlinedVector<py::array, 4> arrays_;

@@ -36,7 +36,9 @@ class TensorInfo:
             raise InputError(f"cannot quantize NaN for {self}")
         limits = np.iinfo(self.dtype)
         highest = np.nextafter(limits.max + 1.0, 0)  # Unlike the limit of int64, a float64 holds this.
-        return np.asarray(np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, limits.min, highest), self.dtype)
+        return np.asarray(
+            np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, limits.min, highest), self.dtype
+        )
 
     def dequantize(self, values: ArrayLike) -> Array:
         """This tensor's values as float32, as DEQUANTIZE gives them."""

@@ -1,0 +1,5 @@
+import sys
+
+from bitlane._cli import main
+
+sys.exit(main())

@@ -1,0 +1,129 @@
+"""Find the first tensor in which a device or another runtime differs, and say why. Exits with 1 if any differs."""
+
+import argparse
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+
+from bitlane._cli import options, samples
+from bitlane._cli.compare_page import page
+from bitlane._cli.compare_text import account, findings_table
+from bitlane._cli.comparison import CAUSES, Case, Finding, examine
+from bitlane._cli.dump_reading import Dump, read_dump
+from bitlane._cli.extract import extract
+from bitlane._cli.printing import Report, show
+from bitlane._debug import traced_tensors
+from bitlane._errors import InputError, ModelError, Unpredictable
+from bitlane._session import Session
+from bitlane._tensors import Array
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_arguments(parser)
+    samples.add_input_arguments(parser)
+    add = parser.add_argument
+    add(
+        "--against",
+        type=Path,
+        required=True,
+        metavar="DUMP",
+        help="a .npz file, or a folder of .npy, .bin, .raw, .txt or .csv files, named by tensor name or index; a "
+        ".crc32 list; or TFLite Micro's layer-by-layer output. Without --input, the inputs come from here too",
+    )
+    add("--stream", action="store_true", help="the inputs and the dump hold consecutive calls of a stateful model")
+    add("--float-tolerance", type=options.amount, default=1e-4, metavar="T", help="allow T * (1 + |x|) (default: 1e-4)")
+    add("--html", type=Path, metavar="FILE", help="save a page with a plot of the error by layer")
+    add("--extract", type=Path, metavar="ZIP", help="save the first node at fault as a model, with its data")
+
+
+def read_calls(args: argparse.Namespace, session: Session, dump: Dump) -> list[list[Array]]:
+    stacks = dump.values | dump.checksums
+    if not args.input and all(info.index in dump.values for info in session.inputs):
+        count = min(map(len, stacks.values()))
+        calls = [[dump.values[info.index][call, ...] for info in session.inputs] for call in range(count)]
+    else:
+        given = samples.from_files(args, session.inputs)
+        calls = [given.read(row) for row in range(given.count)]
+    for info in traced_tensors(session):
+        if info in dump and len(stacks[info.index]) != len(calls):
+            found = len(stacks[info.index])
+            raise InputError(f"{args.against}: {info} is there for {found} calls; expected {len(calls)}, as the inputs")
+    if not any(
+        info in dump for info in traced_tensors(session) if info not in session.inputs or info in session.outputs
+    ):
+        raise InputError(f"{args.against}: matches no tensor but the inputs; its other entries are {dump.ignored[:3]}")
+    return calls
+
+
+def alternatives(args: argparse.Namespace, session: Session, case: Case) -> Iterator[tuple[Report, set[int]]]:
+    """Other settings, smaller changes first, and the tensors that are still not the dump's under each."""
+    if len(case.calls) > 1:
+        changed = replace(case, carries_state=not case.carries_state)
+        yield {"state": "wiped" if case.carries_state else "carried"}, set(changed.differences(session))
+    settings = [
+        {name: value for name, value in zip(("arithmetic", "rounding"), pair, strict=True) if value != vars(args)[name]}
+        for pair in product(options.ARITHMETICS, options.ROUNDINGS)
+    ]
+    for changes in sorted(filter(None, settings), key=len):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                differing = set(case.differences(options.load(args, **changes)))
+        except (ModelError, Unpredictable):
+            continue  # That reference could not have made the dump.
+        yield changes, differing
+
+
+def explain(findings: Sequence[Finding], tried: Iterator[tuple[Report, set[int]]]) -> tuple[list[Report], list[Report]]:
+    """The settings that account for every difference, and those that account for some of the causes."""
+    causes = [finding for finding in findings if finding.verdict == CAUSES]
+    complete: list[Report] = []
+    partial: list[Report] = []
+    for changes, differing in tried:
+        mended = [finding.info.name for finding in causes if finding.info.index not in differing]
+        if not differing and not any(simpler.items() <= changes.items() for simpler in complete):
+            complete.append(changes)
+        elif mended and not any(set(mended) <= set(other["tensors"]) for other in partial):
+            partial.append({"settings": changes, "tensors": mended})
+    return complete, [] if complete else partial
+
+
+def finding_report(finding: Finding) -> Report:
+    return {
+        "tensor": finding.info.name,
+        "index": finding.info.index,
+        "node": finding.layer and finding.layer.index,
+        "op": finding.layer and finding.layer.op,
+        "shape": finding.info.shape,
+        "verdict": finding.verdict,
+        **(asdict(finding.difference) if finding.difference else {}),
+        "own": finding.own and asdict(finding.own),
+        "unseen_nodes": finding.unseen,
+    }
+
+
+def main(args: argparse.Namespace) -> int:
+    session = options.load(args)
+    dump = read_dump(args.against, traced_tensors(session))
+    case = Case(read_calls(args, session, dump), dump, args.stream, args.float_tolerance)
+    findings = examine(session, case)
+    differing = sorted((f for f in findings if f.difference), key=lambda f: f.difference.call if f.difference else 0)
+    explanations, partial = explain(findings, alternatives(args, session, case)) if differing else ([], [])
+    report: Report = {
+        "first_difference": finding_report(differing[0]) if differing else None,
+        "explanations": explanations,
+        "partial_explanations": partial,
+        "calls": len(case.calls),
+        "traced": len(traced_tensors(session)),
+        "ignored": dump.ignored,
+        "tensors": [finding_report(finding) for finding in findings],
+    }
+    if args.html:
+        args.html.write_text(page(f"{args.model.name} against {args.against.name}", report), "utf-8")
+    rows = [tensor for tensor in report["tensors"] if "call" in tensor]
+    show(report, [*account(report), *(["", *findings_table(rows)] if len(rows) > 1 else [])], args.json)
+    if args.extract and differing:
+        extract(args, session, case, differing)
+    return 1 if differing else 0

@@ -1,0 +1,49 @@
+"""What the command line needs to know about a model beyond the public API. It mirrors bitlane/debug.h."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from bitlane._session import Session, Stream
+from bitlane._tensors import Array, TensorInfo
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An operator of the model's file."""
+
+    index: int
+    op: str
+    reads: list[TensorInfo]  # The traced tensors among its operands.
+    writes: list[TensorInfo]
+    macs: int
+    time_axis: int | None  # Of its output, if it steps through a sequence.
+
+
+def layers(session: Session) -> list[Layer]:
+    """The operators that were not folded away at load, in execution order."""
+    found = session._open().layers()
+    for fields, side in product(found, ("reads", "writes")):
+        fields[side] = [TensorInfo(**info) for info in fields[side]]
+    return [Layer(**fields) for fields in found]
+
+
+def traced_tensors(session: Session) -> list[TensorInfo]:
+    """What `Session.trace` returns."""
+    infos = [*session.inputs, *(info for layer in layers(session) for info in layer.writes), *session.outputs]
+    return list({info.name: info for info in infos}.values())
+
+
+def step_layers(session: Session) -> list[list[int]]:
+    """For each step of the plan, the indices of its layers."""
+    return session._open().step_layers()
+
+
+def time_steps(session: Session, inputs: Sequence[Array]) -> list[int]:
+    """Runs once, and returns the nanoseconds that each step of the plan took."""
+    return session._open().time_steps(list(inputs))
+
+
+def replay(stream: Stream, inputs: Sequence[Array], given: Mapping[int, Array]) -> dict[str, Array]:
+    """As `Stream.trace`, but layers read the `given` tensors, by index, in place of those that are returned."""
+    return stream._stream.replay(list(inputs), list(given), list(given.values()))
