@@ -3,7 +3,7 @@ project(bitlane VERSION 0.1.0 LANGUAGES CXX)
 
 option(BITLANE_FETCH_DEPENDENCIES "Download the dependencies into the build folder" OFF)
 option(BITLANE_BUILD_PYTHON "Build the Python package" OFF)
-option(BITLANE_BUILD_TESTS "Build the tests, benchmarks and examples" OFF)
+option(BITLANE_BUILD_TESTS "Build the tests and benchmarks" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -16,3 +16,15 @@ foreach(folder graph kernels engine)
     add_test(NAME ${folder}_test COMMAND ${folder}_test)
   endif()
 endforeach()
+
+# Installs the library, then builds and runs the C++ example against that alone.
+add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix installed)
+add_test(NAME installed_example
+         COMMAND "${CMAKE_CTEST_COMMAND}" --build-and-test "${PROJECT_SOURCE_DIR}/examples/cpp" example
+                 --build-generator "${CMAKE_GENERATOR}" --build-makeprogram "${CMAKE_MAKE_PROGRAM}"
+                 --build-options "-DCMAKE_PREFIX_PATH=${CMAKE_CURRENT_BINARY_DIR}/installed"
+                                 "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
+                 --test-command edges "${PROJECT_SOURCE_DIR}/examples/edges.json")
+set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+set_tests_properties(installed_example PROPERTIES FIXTURES_REQUIRED installed
+                                                  PASS_REGULAR_EXPRESSION "strongest edge is 127, at column 13")
