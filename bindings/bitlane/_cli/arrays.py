@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
+from PIL.Image import DecompressionBombError
 
 from bitlane._errors import InputError
 from bitlane._tensors import Array, TensorInfo
@@ -24,7 +25,7 @@ def reading(source: object) -> Iterator[None]:
     """Turns what libraries raise over bad data into an InputError that names `source`."""
     try:
         yield
-    except (ValueError, OverflowError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, OverflowError, OSError, EOFError, zipfile.BadZipFile, zlib.error, DecompressionBombError) as error:
         raise InputError(f"{source}: {getattr(error, 'strerror', None) or error}") from error
 
 

@@ -12,7 +12,7 @@ STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1f2328; }
 h1 { font-size: 1.4rem; } h2 { font-size: 1.05rem; margin: 1.6rem 0 0.3rem; }
 h1, p, td:last-child { overflow-wrap: anywhere; } p { margin: 0.3rem 0; }
-svg { width: 100%; } text { font-size: 12px; fill: #59636e; } line { stroke: #d1d9e0; }
+svg { width: 100%; overflow: visible; } text { font-size: 12px; fill: #59636e; } line { stroke: #d1d9e0; }
 .all { fill: #9db4cc; color: #9db4cc; } .own { fill: #c2410c; color: #c2410c; }
 table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: 0.2rem 0.5rem; border-bottom: 1px solid #d1d9e0; }

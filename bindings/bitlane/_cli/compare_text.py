@@ -60,7 +60,7 @@ def causes(report: Report) -> Iterator[str]:
     for partial in report["partial_explanations"]:
         kinds = ", ".join(dict.fromkeys(tensor["op"] for tensor in guilty if tensor["tensor"] in partial["tensors"]))
         yield f"{setting(partial['settings'])} explains {len(partial['tensors'])} of the {len(guilty)} ({kinds})."
-    if all(tensor["op"] and tensor["own"]["largest"] == 1 for tensor in guilty):
+    if len(guilty) > 1 and all(tensor["op"] and tensor["own"]["largest"] == 1 for tensor in guilty):
         yield "No node is off by more than 1 on its own, as is usual for kernels that round in another way."
 
 

@@ -154,13 +154,15 @@ def typed(args: argparse.Namespace, array: Array, info: TensorInfo) -> Array:
 def read_image(path: Path, info: TensorInfo, pixel_range: Sequence[float] | None) -> Array:
     """The picture, upright and stretched to the input's height and width."""
     with Image.open(path) as image:
-        if len(info.shape) != 4 or info.shape[0] != 1 or info.shape[3] not in (1, 3):
-            raise InputError(f"an image needs an input of shape [1, height, width, 1 or 3]; the model has {info}")
+        channel_axis = next((axis for axis in (3, 1) if len(info.shape) == 4 and info.shape[axis] in (1, 3)), None)
+        if channel_axis is None or info.shape[0] != 1:
+            raise InputError(f"an image needs an input of 1 or 3 channels, as NHWC or NCHW; the model has {info}")
         if image.mode.startswith(("I", "F")):
             raise InputError(f"the image has mode {image.mode}; expected 8 bits to a channel")
-        _, height, width, channels = info.shape
-        upright = (ImageOps.exif_transpose(image) or image).convert("RGB" if channels == 3 else "L")
-        pixels = np.asarray(upright.resize((width, height), Image.Resampling.BILINEAR), np.int32).reshape(info.shape)
+        height, width = info.shape[1:3] if channel_axis == 3 else info.shape[2:]
+        upright = (ImageOps.exif_transpose(image) or image).convert("RGB" if info.shape[channel_axis] == 3 else "L")
+        resized = np.asarray(upright.resize((width, height), Image.Resampling.BILINEAR), np.int32)
+    pixels = np.moveaxis(resized.reshape(1, height, width, -1), 3, channel_axis)
     if pixel_range is None and info.dtype.name in ("int8", "uint8"):
         return (pixels + np.iinfo(info.dtype).min).astype(info.dtype)
     black, white = pixel_range or (0, 1)
