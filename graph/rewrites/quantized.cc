@@ -38,6 +38,15 @@ AddTerm AsShiftIfExact(const AddTerm& term, ElementType type) {
 
 bool IsShift(const AddTerm& term) { return term.scale == kUnscaled && term.rounding == Rounding::kSingle; }
 
+bool OnlyCentres(const Widened& widened) { return IsShift(widened.term) && widened.term.left_shift == 0; }
+
+// Whether every centred value still fits int32 after this left shift.
+bool FitsShifted(const Rewriter& graph, const Widened& widened, int bits) {
+  const ElementTraits& type = Traits(graph.type(widened.narrow).element);
+  const int64_t centre = widened.term.zero_point;
+  return Fits((type.min - centre) << bits, kInt32) && Fits((type.max - centre) << bits, kInt32);
+}
+
 // A Rescale to int32 that only scales.
 std::optional<Producer<ops::Rescale>> FindScaling(const Rewriter& graph, ValueId id) {
   auto rescale = graph.Find<ops::Rescale>(id);
@@ -48,7 +57,7 @@ std::optional<Producer<ops::Rescale>> FindScaling(const Rewriter& graph, ValueId
   return only_scales ? rescale : std::nullopt;
 }
 
-// One Cast or Rescale from a narrow type.
+// One Cast or Rescale from a narrow type to int32.
 std::optional<Widened> FindWidening(const Rewriter& graph, ValueId id) {
   std::optional<Widened> found;
   if (const auto cast = graph.Find<ops::Cast>(id)) {
@@ -57,8 +66,21 @@ std::optional<Widened> FindWidening(const Rewriter& graph, ValueId id) {
     found = {rescale->inputs[0],
              {rescale->op.input_zero_point, 0, rescale->op.output.scales[0], rescale->op.output.rounding}};
   }
-  if (!found || !IsNarrow(graph.type(found->narrow).element)) return std::nullopt;
+  if (!found || graph.type(id).element != kInt32 || !IsNarrow(graph.type(found->narrow).element)) return std::nullopt;
   found->term = AsShiftIfExact(found->term, graph.type(found->narrow).element);
+  return found;
+}
+
+// A widening, perhaps with a left shift of its own after it.
+std::optional<Widened> FindShiftedWidening(const Rewriter& graph, ValueId id) {
+  const auto shift = graph.Find<ops::Binary>(id);
+  if (!shift || shift->op.kind != BinaryKind::kShiftLeft) return FindWidening(graph, id);
+  std::optional<Widened> found = FindWidening(graph, shift->inputs[0]);
+  const double bits = graph.Scalar(shift->inputs[1]).value_or(-1);
+  if (!found || !OnlyCentres(*found) || bits < 0 || bits > 31 || !FitsShifted(graph, *found, static_cast<int>(bits))) {
+    return std::nullopt;
+  }
+  found->term.left_shift = static_cast<int32_t>(bits);
   return found;
 }
 
@@ -84,10 +106,9 @@ std::optional<Widened> NarrowConstant(Rewriter& graph, ValueId id, ElementType t
 std::optional<Widened> FindTerm(Rewriter& graph, ValueId id) {
   const Shape shape = graph.type(id).shape;
   if (const auto reshape = graph.Find<ops::Reshape>(id)) id = reshape->inputs[0];
-  if (graph.type(id).element != kInt32) return std::nullopt;
-  std::optional<Widened> found = FindWidening(graph, id);
+  std::optional<Widened> found = FindShiftedWidening(graph, id);
   if (const auto rescale = FindScaling(graph, id); !found && rescale && rescale->op.input_zero_point == 0) {
-    found = graph.type(rescale->inputs[0]).element == kInt32 ? FindWidening(graph, rescale->inputs[0]) : std::nullopt;
+    found = FindShiftedWidening(graph, rescale->inputs[0]);
     if (!found || !IsShift(found->term)) return std::nullopt;
     found->term.scale = rescale->op.output.scales[0];
     found->term.rounding = rescale->op.output.rounding;
@@ -110,13 +131,9 @@ std::optional<std::array<Widened, 2>> FindTerms(Rewriter& graph, const std::vect
 // Spells a plain shift as TFLite does, so that the same kernels take it: one more bit, then a half.
 AddTerm Canonical(const Rewriter& graph, const Widened& widened) {
   const AddTerm& term = widened.term;
-  const ElementTraits& type = Traits(graph.type(widened.narrow).element);
-  const auto fits_doubled = [&](int64_t end) { return Fits((end - term.zero_point) << (term.left_shift + 1), kInt32); };
-  if (!IsShift(term) || !fits_doubled(type.min) || !fits_doubled(type.max)) return term;
+  if (!IsShift(term) || !FitsShifted(graph, widened, term.left_shift + 1)) return term;
   return {term.zero_point, term.left_shift + 1, {1 << 30, 31}, Rounding::kDouble};
 }
-
-bool OnlyCentres(const Widened& widened) { return IsShift(widened.term) && widened.term.left_shift == 0; }
 
 // The int32 node whose only reader is `node`, a Rescale with one scale.
 template <typename T>

@@ -5,6 +5,7 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/resize.h"
 #include "graph/ops/transpose_conv.h"
 #include "graph/rewrites/rules.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 using Stage = std::optional<Requantization>;
 
-// The same op after edit(its last stage), which a sum of products may lack. Nothing if the op has no place for one, or
+// The same op after edit(its last stage), which a plain sum lacks. Nothing if the op has no place for one, or
 // if `edit` returns false.
 template <typename Edit>
 std::optional<Op> EditRequantization(const Op& op, Edit edit) {
@@ -33,6 +34,7 @@ std::optional<Op> EditRequantization(const Op& op, Edit edit) {
   edit_optional(op.As<ops::Conv>());
   edit_optional(op.As<ops::TransposeConv>());
   edit_optional(op.As<ops::MatMul>());
+  edit_optional(op.As<ops::Bilinear>());
   edit_output(op.As<ops::Rescale>());
   edit_output(op.As<ops::QuantizedAdd>());
   edit_output(op.As<ops::QuantizedMul>());

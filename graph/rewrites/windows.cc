@@ -23,6 +23,15 @@ bool IgnoresCrop(const WindowAxis& axis, int64_t taps, int64_t whole, int64_t ke
   return whole == kept || (axis.pad_after == 0 && axis.OutputSize(whole, taps) == axis.OutputSize(kept, taps));
 }
 
+std::optional<PoolWindow> WindowOf(const Rewriter& graph, const Candidate& node) {
+  if (const auto* pool = node.op.As<ops::MaxPool>()) return *pool;
+  if (const auto* average = node.op.As<ops::AveragePool>()) return average->pool;
+  const auto* conv = node.op.As<ops::Conv>();
+  if (conv == nullptr) return std::nullopt;
+  const Shape filter = graph.type(node.inputs[1]).shape;
+  return PoolWindow{static_cast<int32_t>(filter[1]), static_cast<int32_t>(filter[2]), conv->window};
+}
+
 }  // namespace
 
 std::optional<ValueId> FoldPadIntoConv(Rewriter& graph, const Candidate& node) {
@@ -50,20 +59,12 @@ std::optional<ValueId> FoldPadIntoMaxPool(Rewriter& graph, const Candidate& node
 std::optional<ValueId> DropCropBeforeWindow(Rewriter& graph, const Candidate& node) {
   const auto slice = graph.Find<ops::Slice>(node.inputs[0]);
   if (!slice || slice->op.start != Shape(4, 0) || slice->op.step != Shape(4, 1)) return std::nullopt;
-  Window window;
-  Shape taps;
-  if (const auto* conv = node.op.As<ops::Conv>()) {
-    window = conv->window;
-    taps = graph.type(node.inputs[1]).shape;
-  } else if (const auto* pool = node.op.As<ops::MaxPool>()) {
-    window = pool->window;
-    taps = {1, pool->height, pool->width, 1};
-  } else {
-    return std::nullopt;
-  }
+  const std::optional<PoolWindow> reach = WindowOf(graph, node);
+  if (!reach) return std::nullopt;
   const Shape whole = graph.type(slice->inputs[0]).shape, &kept = slice->op.size;
   if (whole[0] != kept[0] || whole[3] != kept[3] || ElementCount(kept) == 0 ||
-      !IgnoresCrop(window.y, taps[1], whole[1], kept[1]) || !IgnoresCrop(window.x, taps[2], whole[2], kept[2])) {
+      !IgnoresCrop(reach->window.y, reach->height, whole[1], kept[1]) ||
+      !IgnoresCrop(reach->window.x, reach->width, whole[2], kept[2])) {
     return std::nullopt;
   }
   std::vector<ValueId> inputs = node.inputs;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/requantization.h"
-
 namespace bitlane::reference {
 namespace {
 
@@ -34,10 +32,11 @@ Wrapped Power(int64_t base, int64_t exponent, ElementType type) {
 }
 
 int64_t Shift(BinaryKind kind, int64_t x, int64_t amount, ElementType type) {
-  if (amount < 0 || amount >= Traits(type).bits) return kind == BinaryKind::kShiftRightArithmetic && x < 0 ? -1 : 0;
-  if (kind == BinaryKind::kShiftLeft) return x << amount;
-  if (kind == BinaryKind::kShiftRightLogical) return static_cast<int64_t>(ZeroExtend(x, type) >> amount);
-  return kind == BinaryKind::kShiftRightArithmetic ? x >> amount : ShiftRoundingUp(x, static_cast<int>(amount));
+  const int bits = Traits(type).bits;
+  if (kind == BinaryKind::kShiftLeft) return Wrap(ShiftLeft(x, amount), type);
+  if (kind == BinaryKind::kShiftRightRounding) return ShiftRightRounding(x, amount);
+  if (kind == BinaryKind::kShiftRightArithmetic) return x >> (amount < 0 || amount >= bits ? 63 : amount);
+  return amount < 0 || amount >= bits ? 0 : Wrap(static_cast<int64_t>(ZeroExtend(x, type) >> amount), type);
 }
 
 }  // namespace
@@ -79,7 +78,7 @@ Wrapped Apply(BinaryKind kind, int64_t x, int64_t y, ElementType type) {
     case kXor:
       return {x ^ y};
     default:
-      return {IsComparison(kind) ? int64_t{Compare(kind, x, y)} : Wrap(Shift(kind, x, y, type), type)};
+      return {IsComparison(kind) ? int64_t{Compare(kind, x, y)} : Shift(kind, x, y, type)};
   }
 }
 

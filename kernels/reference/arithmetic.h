@@ -15,7 +15,7 @@ struct Wrapped {
   bool defined = true;  // False after a division by zero, or an overflow of anything but a product or a shift.
 };
 
-// A shift by a negative amount, or by the type's width or more, shifts every bit out. Division by zero gives 0.
+// A shift by a negative amount, or by the type's width or more, moves every bit out. Division by zero gives 0.
 Wrapped Apply(UnaryKind kind, int64_t x, ElementType type);
 Wrapped Apply(BinaryKind kind, int64_t x, int64_t y, ElementType type);
 float Apply(UnaryKind kind, float x);
@@ -26,6 +26,18 @@ bool Compare(BinaryKind kind, T x, T y) {
   if (kind == BinaryKind::kEqual) return x == y;
   if (kind == BinaryKind::kNotEqual) return x != y;
   return kind == BinaryKind::kGreater ? x > y : x >= y;
+}
+
+template <typename T>
+T ShiftLeft(T x, T amount) {
+  return amount < 0 || amount >= static_cast<T>(8 * sizeof(T)) ? 0 : x << amount;
+}
+
+// Ties go upwards.
+template <typename T>
+T ShiftRightRounding(T x, T amount) {
+  if (amount <= 0 || amount >= static_cast<T>(8 * sizeof(T))) return amount == 0 ? x : 0;
+  return (x >> amount) + (x >> (amount - 1) & 1);
 }
 
 // NaN if either operand is.

@@ -1,6 +1,7 @@
 #include "kernels/reference/elementwise.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <type_traits>
@@ -36,20 +37,20 @@ void MapRuns(ConstTensorRef a, ConstTensorRef b, TensorRef output, Function func
 template <typename T, typename Modular>
 bool MapCommonKind(BinaryKind kind, ConstTensorRef a, ConstTensorRef b, TensorRef output) {
   using enum BinaryKind;
-  if (kind == kAdd) {
-    MapRuns<Modular>(a, b, output, std::plus());
-  } else if (kind == kSubtract) {
-    MapRuns<Modular>(a, b, output, std::minus());
-  } else if (kind == kMultiply) {
-    MapRuns<Modular>(a, b, output, std::multiplies());
-  } else if (kind == kMaximum) {
-    MapRuns<T>(a, b, output, [](T x, T y) { return Maximum(x, y); });
-  } else if (kind == kMinimum) {
-    MapRuns<T>(a, b, output, [](T x, T y) { return Minimum(x, y); });
-  } else {
-    return false;
+  const auto map_if = [&]<typename Element>(BinaryKind wanted, Element, auto function) {
+    if (kind == wanted) MapRuns<Element>(a, b, output, function);
+    return kind == wanted;
+  };
+  if constexpr (std::is_integral_v<T>) {
+    if (map_if(kShiftLeft, T{}, [](T x, T y) { return ShiftLeft(x, y); }) ||
+        map_if(kShiftRightRounding, T{}, [](T x, T y) { return ShiftRightRounding(x, y); })) {
+      return true;
+    }
   }
-  return true;
+  return map_if(kAdd, Modular{}, std::plus()) || map_if(kSubtract, Modular{}, std::minus()) ||
+         map_if(kMultiply, Modular{}, std::multiplies()) ||
+         map_if(kMaximum, T{}, [](T x, T y) { return Maximum(x, y); }) ||
+         map_if(kMinimum, T{}, [](T x, T y) { return Minimum(x, y); });
 }
 
 void FloatBinary(BinaryKind kind, ConstTensorRef a, ConstTensorRef b, TensorRef output) {
@@ -68,6 +69,13 @@ int64_t RoundAndSaturate(float value, ElementType type) {
   if (rounded >= static_cast<double>(Traits(type).max)) return Traits(type).max;
   if (rounded <= static_cast<double>(Traits(type).min)) return Traits(type).min;
   return std::isnan(rounded) ? 0 : static_cast<int64_t>(rounded);
+}
+
+// The same for an int8 result, which every quantized network with a float input needs, in a form that vectorizes.
+int8_t RoundToInt8(float value) {
+  constexpr float kNoFraction = 0x1.8p23F;
+  const float clamped = std::isnan(value) ? 0 : std::min(std::max(value, -128.0F), 127.0F);
+  return static_cast<int8_t>(std::bit_cast<int32_t>(clamped + kNoFraction));
 }
 
 }  // namespace
@@ -92,6 +100,7 @@ bool Binary(BinaryKind kind, ConstTensorRef a, ConstTensorRef b, TensorRef outpu
     return true;
   }
   if (!checked && a.element == kInt32 && MapCommonKind<int32_t, uint32_t>(kind, a, b, output)) return true;
+  if (!checked && a.element == kInt64 && MapCommonKind<int64_t, uint64_t>(kind, a, b, output)) return true;
   bool defined = true;
   const auto combine = [&](int64_t i, int64_t x, int64_t y) {
     const Wrapped result = Apply(kind, a.Integer(x), b.Integer(y), a.element);
@@ -129,7 +138,13 @@ void Cast(ConstTensorRef input, TensorRef output) {
     } else if (type == kFloat32) {
       std::transform(begin, end, output.As<float>(), [](From x) { return static_cast<float>(x); });
     } else if constexpr (std::is_floating_point_v<From>) {
+      if (type == kInt8) {
+        std::transform(begin, end, output.As<int8_t>(), [](float x) { return RoundToInt8(x); });
+        return;
+      }
       for (int64_t i = 0; i < end - begin; ++i) output.SetInteger(i, RoundAndSaturate(begin[i], type));
+    } else if (type == kInt64) {
+      std::copy(begin, end, output.As<int64_t>());
     } else if (type == kInt32) {
       std::transform(begin, end, output.As<int32_t>(), [](From x) { return static_cast<int32_t>(x); });
     } else {

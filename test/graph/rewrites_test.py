@@ -100,6 +100,13 @@ def test_widened_arithmetic_is_one_step(case, kind, name, want):
     assert kernels_of(case, case.clamp(case.rescale(result, kind, 45, 1234567890))) == [want]
 
 
+def test_a_cast_and_a_shift_widen_too(case):
+    x, amount = case.feed("INT16", [50]), case.constant("INT32", [15])
+    shifted = case.op("LOGICAL_LEFT_SHIFT", [case.op("CAST", [x], "INT32", [50]), amount], "INT32", [50])
+    terms = [case.rescale(shifted, "INT32", 32, 2051951776), case.rescale(case.feed("INT16", [50]), "INT32", 16, 2**30)]
+    assert kernels_of(case, case.rescale(case.op("ADD", terms, "INT32", [50]), "INT16", 44, 2**30)) == ["QuantizedAdd"]
+
+
 def test_a_product_with_a_constant_is_one_step(case):
     factors = case.constant("INT8", case.values("INT8", [1, 50]))
     assert kernels_of(case, build.combine(case, "MUL", case.feed("INT8", [4, 50]), factors)) == ["QuantizedMul"]

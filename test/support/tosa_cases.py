@@ -416,6 +416,9 @@ def widen(case, x):
     """Scales x to int32 in one of the ways that converters do."""
     room = 20 if x.type == "INT8" else 14
     shifted = case.rescale(x, "INT32", 30 - room + case.between(0, 1), case.pick([2**30, 2**30, 1234567890]))
+    if case.between(0, 2) == 0:
+        amount = case.constant("INT32", np.full([1] * len(x.shape), room))
+        shifted = case.op("LOGICAL_LEFT_SHIFT", [case.op("CAST", [x], "INT32", x.shape), amount], "INT32", x.shape)
     return case.rescale(shifted, "INT32", 32, case.between(2**30, 2**31 - 1)) if case.between(0, 1) else shifted
 
 
@@ -435,6 +438,12 @@ def arithmetic_layer(case, name):
     kind, shape = case.pick(["INT8", "INT16"]), case.any_shape()
     a, b = case.feed(kind, shape), case.feed_or_fix(kind, case.broadcastable(shape))
     return case.clamp(combine(case, name.split()[0], *case.pick([(a, b), (b, a)])))
+
+
+@generates("RESIZE layer")
+def resize_layer(case, _):
+    x = resize(case, "RESIZE")
+    return case.rescale(x, "INT16", 35 if x.type == "INT32" else 20) if x.type in ("INT32", "INT48") else x
 
 
 @generates("mean layer")
