@@ -9,7 +9,9 @@
 #include "engine/tensor_info.h"
 #include "engine/tracer.h"
 #include "engine/without_exceptions.h"
+#include "graph/ops/control.h"
 #include "graph/ops/conv.h"
+#include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/transpose_conv.h"
@@ -38,7 +40,11 @@ int64_t Macs(const Graph& graph, const Node& node) {
   if (node.op.As<ops::TransposeConv>()) return Rows(input(0).shape) * input(1).count();
   if (node.op.As<ops::MatMul>()) return output().count() * input(0).shape.back();
   if (node.op.As<ops::IntegerLstm>()) return Rows(input(0).shape) * (input(1).count() + input(2).count());
-  return 0;
+  int64_t in_steps = 0;
+  if (const auto* scan = node.op.As<ops::Scan>()) {
+    for (const Node& inner : scan->body->nodes) in_steps += input(0).shape[0] * Macs(*scan->body, inner);
+  }
+  return in_steps;
 }
 
 }  // namespace
@@ -53,6 +59,7 @@ std::vector<Layer> Layers(const Session& session) {
   // An importer may make several nodes of one operator, and they are neighbours.
   std::vector<Layer> layers;
   std::set<ValueId> listed;
+  ValueId scanned = -1;
   for (const Node& node : graph.nodes) {
     if (node.sources.empty()) continue;
     if (layers.empty() || layers.back().index != node.sources[0].index) {
@@ -69,6 +76,13 @@ std::vector<Layer> Layers(const Session& session) {
     }
     layer.macs += Macs(graph, node);
     if (const auto* lstm = node.op.As<ops::IntegerLstm>()) layer.time_axis = lstm->time_major ? 0 : 1;
+    // A scan's result has time first, and is rearranged if the operator's has the batch first.
+    const bool swaps = node.op.As<ops::Transpose>() || node.op.As<ops::Reshape>();
+    if (swaps && node.inputs[0] == scanned) layer.time_axis = 1;
+    if (node.op.As<ops::Scan>()) {
+      layer.time_axis = 0;
+      scanned = node.outputs[0];
+    }
   }
   return layers;
 }

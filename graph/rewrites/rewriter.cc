@@ -1,6 +1,7 @@
 #include "graph/rewrites/rewriter.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "graph/ops/layout.h"
@@ -142,6 +143,14 @@ Graph Rewriter::Finish() && {
   std::vector<bool> accounted = FindLive(graph);
   const std::vector<bool> live = accounted;
 
+  // An operator that still has a node is named there, and not also where a part of it was elided.
+  std::set<int32_t> surviving;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (!live[i]) continue;
+    for (const Source& source : graph.nodes[i].sources) surviving.insert(source.index);
+  }
+  const auto is_gone = [&](const Source& source) { return !surviving.contains(source.index); };
+
   std::vector<Node> kept;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!live[i]) continue;
@@ -150,7 +159,7 @@ Graph Rewriter::Finish() && {
     for (std::vector<size_t> pending = {i}; !pending.empty();) {
       const Lineage& lineage = lineages_[pending.back()];
       pending.pop_back();
-      std::ranges::copy(lineage.elided, std::back_inserter(sources));
+      std::ranges::copy_if(lineage.elided, std::back_inserter(sources), is_gone);
       for (const ValueId id : lineage.inputs) {
         const int32_t producer = facts_[id].producer;
         if (producer < 0 || accounted[producer] || kept.back().op.is_view()) continue;

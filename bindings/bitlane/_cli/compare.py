@@ -10,7 +10,7 @@ from pathlib import Path
 from bitlane._cli import options, samples
 from bitlane._cli.compare_page import page
 from bitlane._cli.compare_text import account, findings_table
-from bitlane._cli.comparison import CAUSES, Case, Finding, examine
+from bitlane._cli.comparison import CAUSES, Case, Finding, earliest_first, examine
 from bitlane._cli.dump_reading import Dump, read_dump
 from bitlane._cli.extract import extract
 from bitlane._cli.printing import Report, show
@@ -109,7 +109,7 @@ def main(args: argparse.Namespace) -> int:
     dump = read_dump(args.against, traced_tensors(session))
     case = Case(read_calls(args, session, dump), dump, args.stream, args.float_tolerance)
     findings = examine(session, case)
-    differing = sorted((f for f in findings if f.difference), key=lambda f: f.difference.call if f.difference else 0)
+    differing = earliest_first(findings)
     explanations, partial = explain(findings, alternatives(args, session, case)) if differing else ([], [])
     report: Report = {
         "first_difference": finding_report(differing[0]) if differing else None,

@@ -122,3 +122,14 @@ def examine(session: Session, case: Case) -> list[Finding]:
             finding.unseen = sorted(before) if finding.verdict == CAUSES else []
         findings.append(finding)
     return findings
+
+
+def earliest_first(findings: Sequence[Finding]) -> list[Finding]:
+    """Those that differ, by call and then by node. A sequence comes before the state that its node leaves."""
+    nodes = [finding.layer and finding.layer.index for finding in findings]
+    ranked = [
+        (difference.call, nodes.index(node), difference.time_step is None, position)
+        for position, (finding, node) in enumerate(zip(findings, nodes, strict=True))
+        if (difference := finding.difference)
+    ]
+    return [findings[position] for *_, position in sorted(ranked)]
