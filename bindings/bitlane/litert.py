@@ -38,6 +38,7 @@ class _Subgraph:
         self.traced = {info.index: info for info in traced_tensors(session)}
         kept = self.traced if self._keep_all else [*self.inputs, *self.outputs]
         self.tensors = {index: np.zeros(self.traced[index].shape, self.traced[index].dtype) for index in kept}
+        self._input_arrays = [self.tensors[index] for index in self.inputs]
 
     def allocate(self) -> None:
         if any(shape != self.inputs[index].shape for index, shape in self.new_shapes.items()):
@@ -57,12 +58,13 @@ class _Subgraph:
     def invoke(self) -> None:
         if self.new_shapes:
             raise RuntimeError("an input was resized; call allocate_tensors() first")
-        inputs = [self.tensors[index] for index in self.inputs]
         if self._keep_all:
-            trace = self.stream.trace(inputs)
-            self.tensors.update({index: trace[info.name] for index, info in self.traced.items()})
+            trace = self.stream.trace(self._input_arrays)
+            for index, info in self.traced.items():
+                self.tensors[index][...] = trace[info.name]
         else:
-            self.tensors.update(zip(self.outputs, self.stream.run(inputs), strict=True))
+            for position, array in enumerate(self.stream.run(self._input_arrays)):
+                self.tensors[self.outputs[position]][...] = array
 
     def details(self, declared: Details) -> Details:
         index = declared["index"]
@@ -173,10 +175,11 @@ class Interpreter:
 
     def get_tensor(self, tensor_index: int) -> Array:
         """A copy of an input, an output or a constant; with `experimental_preserve_all_tensors`, of any result."""
-        return self.tensor(tensor_index)().copy()
+        kept = self._main.tensors.get(tensor_index)
+        return (self.tensor(tensor_index)() if kept is None else kept).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
-        """A function that returns the tensor itself, valid until the next `invoke` or `allocate_tensors`."""
+        """A function that returns the tensor itself, valid until an input is resized."""
         if tensor_index in self._main.tensors:
             return lambda: self._main.tensors[tensor_index]
         if not 0 <= tensor_index < self._file.tensor_count(0):
