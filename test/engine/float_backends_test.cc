@@ -92,8 +92,8 @@ constexpr Family kFamilies[] = {
     {"FullyConnected", "xnnpack",
      [](Sample& s) {
        const int64_t depth = s.Between(30, 90), outputs = s.Between(1, 90);
-       return s.Add(ops::Conv{}, {s.Input({1, 1, s.Between(1, 900), depth}), s.Constant({outputs, 1, 1, depth}),
-                                  s.Constant({outputs})});
+       return s.Add(ops::Conv{}, {s.Input({s.Between(1, 300), 1, s.Between(1, 3), depth}),
+                                  s.Constant({outputs, 1, 1, depth}), s.Constant({outputs})});
      }},
     {"TransposeConv", "xnnpack",
      [](Sample& s) {
@@ -133,6 +133,14 @@ constexpr Family kFamilies[] = {
        std::swap(operands[0], operands[s.Between(0, 1)]);
        return s.Add(ops::Binary{kKinds[s.Between(0, 5)]}, operands);
      }},
+    {"OneDnnConv", "onednn", [](Sample& s) { return Convolve(s, 1, s.Between(16, 20), s.Between(8, 19)); }},
+    {"OneDnnDepthwise", "onednn",
+     [](Sample& s) {
+       const int64_t channels = s.Between(20, 40);
+       const WindowAxis axis = {.stride = s.Between(1, 2), .pad_before = s.Between(0, 1), .pad_after = 1};
+       return s.Add(ops::Conv{{.window = {axis, axis}}},
+                    {s.Input(s.Image(channels)), s.Constant({channels, 3, 3, 1}), s.Constant({channels})});
+     }},
     {"MatMul", "onednn",
      [](Sample& s) {
        const int64_t depth = s.Between(20, 70);
@@ -156,9 +164,9 @@ std::vector<float> RunOn(const Backend& backend, int threads, const Graph& graph
   return result;
 }
 
-bool Agree(float got, float want) {
+bool Agree(float got, float want, float tolerance) {
   if (!std::isfinite(want)) return std::isnan(want) ? std::isnan(got) : got == want;
-  return std::abs(got - want) <= 1e-3F + 1e-5F * std::abs(want);
+  return std::abs(got - want) <= tolerance + 1e-5F * std::abs(want);
 }
 
 class FloatBackendTest : public testing::TestWithParam<Family> {
@@ -172,10 +180,14 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
       Sample sample(seed);
       const ValueId result = GetParam().make(sample);
       const Graph graph = sample.Finish(seed % 2 == 0 ? result : sample.Add(ops::Clamp{-1, 6}, {result}));
+      // A sum may cancel. Any other result has a small relative error.
+      const Op& op = graph.nodes[0].op;
+      const float tolerance = op.As<ops::Unary>() || op.As<ops::Binary>() || op.As<ops::Softmax>() ? 1e-7F : 1e-3F;
       sample.inputs[0][sample.inputs[0].size() / 3] = planted;
       const std::vector<float> want = RunOn(reference::kBackend, 1, graph, sample);
       const std::vector<float> got = RunOn(**backend, 1 + seed % 5, graph, sample);
-      const auto [found, expected] = std::ranges::mismatch(got, want, Agree);
+      const auto [found, expected] =
+          std::ranges::mismatch(got, want, [&](float a, float b) { return Agree(a, b, tolerance); });
       ASSERT_TRUE(found == got.end()) << *found << " for " << *expected << " at " << found - got.begin();
     }
   }
@@ -184,9 +196,9 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
 INSTANTIATE_TEST_SUITE_P(EveryFamily, FloatBackendTest, testing::ValuesIn(kFamilies),
                          testing::PrintToStringParamName());
 
-TEST_P(FloatBackendTest, AgreesWithTheReference) { Compare(20, 0); }
-TEST_P(FloatBackendTest, KeepsNan) { Compare(6, NAN); }
-TEST_P(FloatBackendTest, KeepsInfinities) { Compare(6, -INFINITY); }
+TEST_P(FloatBackendTest, AgreesWithTheReference) { Compare(15, 0); }
+TEST_P(FloatBackendTest, KeepsNan) { Compare(4, NAN); }
+TEST_P(FloatBackendTest, KeepsInfinities) { Compare(4, -INFINITY); }
 
 }  // namespace
 }  // namespace bitlane

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/backend.h"
+#include "engine/backends/float32/layer.h"
 
 namespace bitlane::xnnpack {
 namespace {
@@ -64,7 +65,7 @@ absl::StatusOr<Runtime> Runtime::Create(Subgraph subgraph) {
 }
 
 absl::Status Runtime::Run(std::span<const std::byte* const> inputs, std::byte* output) {
-  std::array<xnn_external_value, Subgraph::kMaxInputs + 1> values;
+  std::array<xnn_external_value, float32::Layer::kMaxInputs + 1> values;
   uint32_t count = 0;
   for (; count < inputs.size(); ++count) values[count] = {count, const_cast<std::byte*>(inputs[count])};
   values[count] = {count, output};

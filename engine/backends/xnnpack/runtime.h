@@ -15,8 +15,6 @@ namespace bitlane::xnnpack {
 // sticks.
 class Subgraph {
  public:
-  static constexpr size_t kMaxInputs = 2;
-
   explicit Subgraph(size_t input_count);
 
   absl::Status status() const;

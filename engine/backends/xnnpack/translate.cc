@@ -17,6 +17,8 @@
 namespace bitlane::xnnpack {
 namespace {
 
+using float32::Layer;
+
 constexpr float kInfinity = INFINITY;
 
 class Translator {
@@ -101,12 +103,11 @@ class Translator {
 
   // XNNPACK has no sum, but an average over the middle axes.
   absl::Status Define(const ops::Reduce& op) {
-    if (op.kind != ReduceKind::kSum || op.axes.empty() || op.axes.back() - op.axes.front() >= std::ssize(op.axes)) {
-      return Decline("only sums over neighbouring axes have a kernel");
-    }
+    if (op.kind != ReduceKind::kSum || op.axes.empty()) return Decline("only sums have a kernel");
     const int64_t outer = ElementCount(std::span(shape_).first(op.axes.front()));
     const int64_t inner = ElementCount(std::span(shape_).subspan(op.axes.back() + 1));
     const int64_t count = ElementCount(shape_) / (outer * inner);
+    if (outer * inner != ElementCount(layer_.output)) return Decline("the axes are not neighbours");
     const Shape result = {outer, 1, 1, inner};
     const uint32_t mean = graph_.Temporary(result);
     graph_.Define(xnn_define_global_average_pooling_2d, min_, max_, graph_.Input(0, Shape{outer, 1, count, inner}),
@@ -189,21 +190,7 @@ class Translator {
   Subgraph graph_;
 };
 
-// Such an op ends in a clamp of XNNPACK's, even if to the infinities, and that turns a NaN into one of its bounds.
-bool IsArithmetic(const Op& op) {
-  if (const auto* binary = op.As<ops::Binary>()) return binary->kind <= BinaryKind::kDivide;
-  return op.As<ops::Conv>() || op.As<ops::TransposeConv>() || op.As<ops::AveragePool>();
-}
-
 }  // namespace
-
-bool TakesClamp(const Op& op) {
-  // A quotient of finite values may be NaN, which the clamp would hide.
-  const auto* binary = op.As<ops::Binary>();
-  return op.As<ops::MaxPool>() || (IsArithmetic(op) && !(binary && binary->kind == BinaryKind::kDivide));
-}
-
-bool ShowsNan(const Layer& layer) { return !layer.clamp && (IsArithmetic(layer.op) || layer.op.As<ops::Reduce>()); }
 
 absl::StatusOr<Subgraph> Translate(const Layer& layer) {
   return Translator(layer)

@@ -1,4 +1,4 @@
-#include "engine/backends/xnnpack/layer.h"
+#include "engine/backends/float32/layer.h"
 
 #include <algorithm>
 #include <span>
@@ -8,8 +8,9 @@
 #include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
 #include "graph/ops/reduce.h"
+#include "graph/ops/transpose_conv.h"
 
-namespace bitlane::xnnpack {
+namespace bitlane::float32 {
 namespace {
 
 // The window of a convolution or a pool.
@@ -77,7 +78,30 @@ Band Cut(const Layer& layer, size_t axis, int64_t begin, int64_t end) {
   return band;
 }
 
+// Such an op may end in a clamp, even if to the infinities, and that turns a NaN into one of its bounds.
+bool IsArithmetic(const Op& op) {
+  if (const auto* binary = op.As<ops::Binary>()) return binary->kind <= BinaryKind::kDivide;
+  return op.As<ops::Conv>() || op.As<ops::TransposeConv>() || op.As<ops::AveragePool>();
+}
+
 }  // namespace
+
+bool Layer::TakesClamp() const {
+  // A quotient of finite values may be NaN, which the clamp would hide.
+  const auto* binary = op.As<ops::Binary>();
+  return op.As<ops::MaxPool>() || (IsArithmetic(op) && !(binary && binary->kind == BinaryKind::kDivide));
+}
+
+bool Layer::ShowsNan() const {
+  if (const auto* softmax = op.As<ops::Softmax>()) return softmax->beta == 1;  // Any other takes a product first.
+  return !clamp && (IsArithmetic(op) || op.As<ops::Reduce>());
+}
+
+double Layer::MultiplyAdds() const {
+  if (!op.As<ops::Conv>() && !op.As<ops::TransposeConv>()) return 0;
+  const Shape& image = op.As<ops::Conv>() ? output : operands[0].type.shape;
+  return static_cast<double>(ElementCount(std::span(image).first(3))) * static_cast<double>(operands[1].type.count());
+}
 
 Graph Layer::ToGraph() const {
   Graph graph = {.values = operands, .nodes = {}, .inputs = {}, .outputs = {}};
@@ -110,4 +134,4 @@ bool AreAlike(const Band& a, const Band& b) {
   return a.layer.output == b.layer.output && (!sliding || sliding->window == SlidingOf(b.layer)->window);
 }
 
-}  // namespace bitlane::xnnpack
+}  // namespace bitlane::float32

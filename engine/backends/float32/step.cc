@@ -1,4 +1,4 @@
-#include "engine/backends/xnnpack/step.h"
+#include "engine/backends/float32/step.h"
 
 #include <algorithm>
 #include <array>
@@ -7,38 +7,38 @@
 
 #include "base/aligned_buffer.h"
 #include "engine/backends/reference/backend.h"
-#include "engine/backends/xnnpack/translate.h"
 #include "engine/program.h"
 #include "graph/builder.h"
 #include "kernels/highway/finite.h"
 
-namespace bitlane::xnnpack {
+namespace bitlane::float32 {
 namespace {
 
-// Runs one layer for any number of threads, with as many runtimes as have ever been needed at once.
+// Runs one layer for any number of threads, with as many kernels as have ever been needed at once.
 class LayerRunner {
  public:
-  static absl::StatusOr<std::shared_ptr<LayerRunner>> Create(const Layer& layer, int64_t target) {
+  static absl::StatusOr<std::shared_ptr<LayerRunner>> Create(const Layer& layer, MakeKernel make, int64_t target) {
+    BITLANE_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, make(layer));
     BITLANE_ASSIGN_OR_RETURN(Program reference,
                              Program::Compile(layer.ToGraph(), {.backends = {&reference::kBackend}}));
-    const auto runner = std::make_shared<LayerRunner>(layer, std::move(reference), highway::AllFiniteFor(target));
-    BITLANE_ASSIGN_OR_RETURN(Worker first, runner->TakeWorker());
-    runner->spare_.push_back(std::move(first));
-    return runner;
+    return std::make_shared<LayerRunner>(layer, std::move(kernel), std::move(reference), target);
   }
 
-  LayerRunner(Layer layer, Program reference, highway::AllFiniteFn* all_finite)
+  LayerRunner(Layer layer, std::shared_ptr<Kernel> kernel, Program reference, int64_t target)
       : layer_(std::move(layer)),
-        shows_nan_(ShowsNan(layer_)),
+        shows_nan_(layer_.ShowsNan()),
+        first_(std::move(kernel)),
         reference_(std::move(reference)),
-        all_finite_(all_finite) {}
+        all_finite_(highway::AllFiniteFor(target)) {
+    spare_.push_back({first_, AlignedBuffer(reference_.memory_bytes())});
+  }
 
   absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output, const RunContext& context) {
     BITLANE_ASSIGN_OR_RETURN(Worker worker, TakeWorker());
     bool finite = true;
     for (size_t i = 0; i < inputs.size() && !shows_nan_; ++i)
       finite &= IsFinite(inputs[i], layer_.operands[i].type.shape);
-    if (finite) BITLANE_RETURN_IF_ERROR(worker.runtime.Run(inputs, output));
+    if (finite) BITLANE_RETURN_IF_ERROR(worker.kernel->Run(inputs, output));
     if (shows_nan_) finite = IsFinite(output, layer_.output);
     if (!finite) BITLANE_RETURN_IF_ERROR(reference_.Run(inputs, {&output, 1}, worker.memory.data(), context));
 
@@ -49,7 +49,7 @@ class LayerRunner {
 
  private:
   struct Worker {
-    Runtime runtime;
+    std::shared_ptr<Kernel> kernel;
     AlignedBuffer memory;  // For the reference kernels, so seldom touched.
   };
 
@@ -63,13 +63,13 @@ class LayerRunner {
       spare_.pop_back();
       return worker;
     }
-    BITLANE_ASSIGN_OR_RETURN(Subgraph subgraph, Translate(layer_));
-    BITLANE_ASSIGN_OR_RETURN(Runtime runtime, Runtime::Create(std::move(subgraph)));
-    return Worker{std::move(runtime), AlignedBuffer(reference_.memory_bytes())};
+    BITLANE_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, first_->Clone());
+    return Worker{std::move(kernel), AlignedBuffer(reference_.memory_bytes())};
   }
 
   const Layer layer_;
   const bool shows_nan_;
+  const std::shared_ptr<Kernel> first_;
   const Program reference_;
   highway::AllFiniteFn* const all_finite_;
 
@@ -89,14 +89,14 @@ class BandedStep final : public Step {
     for (size_t i = 0; i < constants_.size(); ++i) {
       const Value& input = layer.operands[i];
       if (!input.constant) continue;
-      constants_[i] = AllocateBytes(input.type.bytes() + XNN_EXTRA_BYTES);
+      constants_[i] = AllocateBytes(input.type.bytes() + kCacheLine);
       std::copy_n(input.constant.get(), input.type.bytes(), constants_[i].get());
     }
   }
 
   absl::Status Run(const Call& call) const override {
     for (const Part& part : std::span(parts_).subspan(call.begin, call.end - call.begin)) {
-      std::array<const std::byte*, Subgraph::kMaxInputs> inputs;
+      std::array<const std::byte*, Layer::kMaxInputs> inputs;
       for (size_t i = 0; i < constants_.size(); ++i) {
         inputs[i] = (constants_[i] ? constants_[i].get() : call.inputs[i]) + part.input_offsets[i];
       }
@@ -113,17 +113,18 @@ class BandedStep final : public Step {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Step>> PrepareStep(const Layer& layer, const std::vector<Band>& bands, int64_t target) {
+absl::StatusOr<std::unique_ptr<Step>> PrepareStep(const Layer& layer, const std::vector<Band>& bands, MakeKernel make,
+                                                  int64_t target) {
   std::vector<BandedStep::Part> parts;
   for (const Band& band : bands) {
     const size_t first = std::ranges::find_if(bands, [&](const Band& b) { return AreAlike(b, band); }) - bands.begin();
     std::shared_ptr<LayerRunner> runner = first < parts.size() ? parts[first].runner : nullptr;
     if (!runner) {
-      BITLANE_ASSIGN_OR_RETURN(runner, LayerRunner::Create(band.layer, target));
+      BITLANE_ASSIGN_OR_RETURN(runner, LayerRunner::Create(band.layer, make, target));
     }
     parts.push_back({std::move(runner), band.input_offsets, band.output_offset});
   }
   return std::make_unique<BandedStep>(layer, std::move(parts));
 }
 
-}  // namespace bitlane::xnnpack
+}  // namespace bitlane::float32

@@ -1,0 +1,132 @@
+#include "engine/backends/onednn/float_conv.h"
+
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
+
+#include "engine/backends/float32/offer.h"
+#include "graph/ops/conv.h"
+#include "oneapi/dnnl/dnnl.hpp"
+#include "oneapi/dnnl/dnnl_threadpool.h"
+
+namespace bitlane::onednn {
+namespace {
+
+using dnnl::convolution_forward;
+using dnnl::memory;
+using float32::Layer;
+using Tag = memory::format_tag;
+
+constexpr auto kFloat = memory::data_type::f32;
+
+// Calls oneDNN, which throws its errors, to do work on this thread alone.
+template <typename Work>
+std::invoke_result_t<Work> Call(Work work) {
+  dnnl_threadpool_interop_set_max_concurrency(1);
+  try {
+    return work();
+  } catch (const dnnl::error& error) {
+    return error.status == dnnl_out_of_memory ? absl::ResourceExhaustedError("out of memory") : Decline(error.what());
+  }
+}
+
+const dnnl::engine& Cpu() {
+  static const auto* const kEngine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *kEngine;
+}
+
+memory::desc Image(const Shape& shape) { return {{shape[0], shape[3], shape[1], shape[2]}, kFloat, Tag::nhwc}; }
+
+// The filter as the layer has it, or in any layout.
+memory::desc Filter(const Layer& layer, bool any) {
+  const Shape& shape = layer.operands[1].type.shape;
+  const int64_t groups = layer.operands[0].type.shape[3] / shape[3];
+  if (groups == 1) return {{shape[0], shape[3], shape[1], shape[2]}, kFloat, any ? Tag::any : Tag::ohwi};
+  return {{groups, shape[0] / groups, shape[3], shape[1], shape[2]}, kFloat, any ? Tag::any : Tag::gohwi};
+}
+
+convolution_forward::primitive_desc Describe(const Layer& layer) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  if (layer.clamp) {
+    dnnl::post_ops clamp;
+    clamp.append_eltwise(dnnl::algorithm::eltwise_clip, static_cast<float>(layer.clamp->min),
+                         static_cast<float>(layer.clamp->max));
+    attributes.set_post_ops(clamp);
+  }
+  const auto& [y, x] = layer.op.As<ops::Conv>()->window;
+  return convolution_forward::primitive_desc(
+      Cpu(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,
+      Image(layer.operands[0].type.shape), Filter(layer, true), memory::desc({layer.output[3]}, kFloat, Tag::x),
+      Image(layer.output), {y.stride, x.stride}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
+      {y.pad_after, x.pad_after}, attributes);
+}
+
+class ConvKernel final : public float32::Kernel {
+ public:
+  // What all threads use. Copies share it.
+  struct Shared {
+    convolution_forward::primitive_desc description;
+    convolution_forward primitive;
+    memory filter;
+    SharedBytes bias;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Kernel>> Make(const Layer& layer) {
+    return Call([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> {
+      const convolution_forward::primitive_desc description = Describe(layer);
+      memory plain(Filter(layer, false), Cpu(), const_cast<std::byte*>(layer.operands[1].constant.get()));
+      memory packed(description.weights_desc(), Cpu());
+      dnnl::reorder(plain, packed).execute(dnnl::stream(Cpu()), plain, packed);
+      return std::make_unique<ConvKernel>(
+          Shared{description, convolution_forward(description), packed, layer.operands[2].constant});
+    });
+  }
+
+  explicit ConvKernel(Shared shared)
+      : shared_(std::move(shared)),
+        stream_(Cpu()),
+        arguments_{
+            {DNNL_ARG_SRC, {shared_.description.src_desc(), Cpu(), nullptr}},
+            {DNNL_ARG_WEIGHTS, shared_.filter},
+            {DNNL_ARG_BIAS, {shared_.description.bias_desc(), Cpu(), const_cast<std::byte*>(shared_.bias.get())}},
+            {DNNL_ARG_DST, {shared_.description.dst_desc(), Cpu(), nullptr}},
+            {DNNL_ARG_SCRATCHPAD, {shared_.description.scratchpad_desc(), Cpu()}}} {}
+
+  absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output) override {
+    return Call([&] {
+      arguments_[DNNL_ARG_SRC].set_data_handle(const_cast<std::byte*>(inputs[0]));
+      arguments_[DNNL_ARG_DST].set_data_handle(output);
+      shared_.primitive.execute(stream_, arguments_);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> Clone() const override {
+    return Call([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> { return std::make_unique<ConvKernel>(shared_); });
+  }
+
+ private:
+  Shared shared_;
+  dnnl::stream stream_;
+  std::unordered_map<int, memory> arguments_;
+};
+
+absl::StatusOr<double> Estimate(const Layer& layer) {
+  return Call([&]() -> absl::StatusOr<double> {
+    const convolution_forward::primitive_desc description = Describe(layer);
+    const std::string_view name = description.impl_info_str();
+    if (!name.starts_with("br") && !name.starts_with("jit")) return Decline("it has only slow code: ", name);
+    // It gains on XNNPACK only by the wider tiles of AVX-512, which need several positions.
+    const bool wide = name.find("avx512") != std::string_view::npos && ElementCount(layer.output) > 4 * layer.output[3];
+    return 2000 + layer.MultiplyAdds() / (wide ? 45 : 25);
+  });
+}
+
+}  // namespace
+
+Offers OfferFloatConv(const Site& site) { return float32::OfferLayer(site, {Estimate, ConvKernel::Make}); }
+
+}  // namespace bitlane::onednn
