@@ -102,7 +102,7 @@ class Subgraph:
         self.root["buffers"].append({"data": data})
         return self.tensor(np.shape(values), dtype, buffer=len(self.root["buffers"]) - 1, **keywords)
 
-    def op(self, name, inputs, outputs, *, intermediates=(), custom_options=None, **options):
+    def op(self, name, /, inputs, outputs, *, intermediates=(), custom_options=None, **options):
         """Adds an operator and returns `outputs`, a tensor or a list. An input may be None.
 
         A name that is not a builtin operator's makes a custom operator.

@@ -1,6 +1,6 @@
 """Random TFLite models of one operator. Importing a module registers its generators."""
 
-from . import elementwise, layout, reductions, weighted
+from . import control, detection, elementwise, layout, recurrent, reductions, weighted
 from .case import GENERATORS, Case
 
-__all__ = ["GENERATORS", "Case", "elementwise", "layout", "reductions", "weighted"]
+__all__ = ["GENERATORS", "Case", "control", "detection", "elementwise", "layout", "recurrent", "reductions", "weighted"]
