@@ -2,26 +2,25 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <vector>
-
-#include "base/requantization.h"
 
 namespace bitlane {
 
-// The two input positions that make one output position along an axis. For integer sums, the weights are integers.
+// The two input positions that make one output position along an axis. The second weighs `fraction`, which lies in
+// (-1, 2), and the first the rest. For int8 and int16 it is a multiple of 2^-10.
 struct ResizeTap {
   std::array<int32_t, 2> positions = {};
-  std::array<float, 2> weights = {};
+  float fraction = 0;
+
+  std::array<float, 2> weights() const { return {1 - fraction, fraction}; }
 };
 
-// The sum of four inputs, each times its row's weight and then its column's, in `accumulator`. A float32 sum goes down
-// the first column and then the second, and for a uint8 input is rounded by adding 0.5 and truncating. An integer sum
-// wraps, and is perhaps requantized.
+// The sum of four inputs, each times its row's weight and then its column's. For int8 and int16 it is exact, and rounds
+// with ties away from zero. Otherwise it is float32, and for uint8 rounds by adding 0.5 and truncating; the terms come
+// in the order (row 1, column 0), (0, 0), (0, 1), (1, 1).
 struct BilinearParams {
   std::vector<ResizeTap> rows, columns;  // By output position.
-  ElementType accumulator = ElementType::kFloat32;
-  std::optional<Requantization> requantization = {};
+  bool fused = false;                    // Whether a float32 sum takes its column weights by fused multiply-adds.
 };
 
 }  // namespace bitlane

@@ -1,11 +1,15 @@
 #include "graph/json_model.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "flatbuffers/idl.h"
@@ -13,25 +17,31 @@
 namespace bitlane {
 namespace {
 
-// The parser's last complaint, "LINE: COLUMN: error: WHAT", comes after any warnings.
-absl::Status ParseError(std::string_view complaints) {
-  constexpr std::string_view kMarker = ": error: ";
-  const size_t marker = complaints.find(kMarker);
-  if (marker == std::string_view::npos) return ModelError(absl::Utf8SafeCHexEscape(complaints));
-  const std::string_view place = complaints.substr(complaints.rfind('\n', marker) + 1);
-  const std::string_view what = complaints.substr(marker + kMarker.size());
+// The word that ends at a place in the text, without its quotes. Lines count from 1.
+std::string_view WordBefore(std::string_view text, size_t line, size_t column) {
+  for (; line > 1; --line) text.remove_prefix(text.find('\n') + 1);
+  const std::string_view before = absl::StripSuffix(text.substr(0, column), "\"");
+  const auto start =
+      std::find_if(before.rbegin(), before.rend(), [](char c) { return c != '_' && !absl::ascii_isalnum(c); });
+  return before.substr(before.rend() - start);
+}
 
-  std::string_view hint;
-  if (absl::StrContains(what, "missing type field")) {
-    hint = "; expected it before the value or right after it";
-  } else if (absl::StrContains(what, "end of file")) {
-    hint = "; the file may be cut short";
-  } else if (absl::StrContains(what, "invalid number") || absl::StrContains(what, "unknown enum value") ||
-             absl::StrContains(what, "instead got")) {
-    hint = "; if that is a template's placeholder, fill it in";
+// The parser complains as "LINE: COLUMN: error: WHAT".
+absl::Status ParseError(std::string_view text, std::string_view complaint) {
+  const std::vector<std::string_view> parts = absl::StrSplit(complaint, absl::MaxSplits(": ", 3));
+  size_t line = 0, column = 0;
+  if (parts.size() < 4 || !absl::SimpleAtoi(parts[0], &line) || !absl::SimpleAtoi(parts[1], &column)) {
+    return ModelError(absl::Utf8SafeCHexEscape(complaint));
   }
-  return ModelError("line ", place.substr(0, place.find(':')), ": ", absl::Utf8SafeCHexEscape(what.substr(0, 200)),
-                    hint);
+  const std::string what = absl::Utf8SafeCHexEscape(parts[3].substr(0, 200));
+  if (absl::StrContains(what, "end of file")) return ModelError("line ", line, ": the JSON is cut short");
+  if (absl::StrContains(what, "missing type field")) {
+    return ModelError("line ", line, ": ", what, "; expected it before the value or right after it");
+  }
+  const std::string_view word = WordBefore(text, line, column);
+  if (word.empty() || absl::ascii_isdigit(word.front())) return ModelError("line ", line, ": ", what);
+  return ModelError("line ", line, ": found \"", word.substr(0, 200),
+                    "\", which may be a placeholder still to fill in (", what, ")");
 }
 
 }  // namespace
@@ -50,7 +60,7 @@ absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view
   flatbuffers::Parser parser(options);
   if (!parser.Parse(std::string(schema).c_str())) return absl::InternalError(parser.error_);
   // Parse would follow an `include` in the text to the disk.
-  if (!parser.ParseJson(json.text().data())) return ParseError(parser.error_);
+  if (!parser.ParseJson(json.text().data())) return ParseError(json.text(), parser.error_);
   return ModelFile::Copy(
       {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()});
 }

@@ -29,4 +29,24 @@ Inferred ArgMax::Infer(Operands inputs) const {
   return OneOutput(type, std::move(shape));
 }
 
+Inferred TopK::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 1));
+  Shape shape = inputs[0]->type.shape;
+  if (shape.empty() || count > shape.back()) {
+    return ModelError("input is ", Describe(*inputs[0]), "; expected rows of at least ", count, " values");
+  }
+  shape.back() = count;
+  return OneOutput(ElementType::kInt32, std::move(shape));
+}
+
+Inferred SegmentSum::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 2));
+  const Value &rows = *inputs[0], &indices = *inputs[1];
+  BITLANE_RETURN_IF_ERROR(CheckNumeric("input", rows));
+  BITLANE_RETURN_IF_ERROR(CheckRank("input", rows, 2));
+  BITLANE_RETURN_IF_ERROR(CheckInteger("indices", indices));
+  BITLANE_RETURN_IF_ERROR(CheckShape("indices", indices, {rows.type.shape[0]}));
+  return OneOutput(rows.type.element, {segments, rows.type.shape[1]});
+}
+
 }  // namespace bitlane::ops

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,24 @@ struct ArgMax {
   int axis = 0;
   bool least = false;
   ElementType type = ElementType::kInt32;
+};
+
+// The int32 positions of the `count` greatest values along the innermost axis: greatest first, then earliest. NaN ranks
+// last.
+struct TopK {
+  static constexpr std::string_view kName = "TopK";
+  Inferred Infer(Operands inputs) const;
+
+  int64_t count = 0;
+};
+
+// Adds each row to the row of a matrix of zeros that its index names. An index out of range is an error.
+//   rows [W, C], indices [W]  ->  [segments, C]
+struct SegmentSum {
+  static constexpr std::string_view kName = "SegmentSum";
+  Inferred Infer(Operands inputs) const;
+
+  int64_t segments = 0;
 };
 
 }  // namespace bitlane::ops

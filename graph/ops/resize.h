@@ -7,7 +7,7 @@
 
 namespace bitlane::ops {
 
-// A float32 accumulator takes float32 or uint8 and gives the same. One of 32, 48 or 64 bits takes int8 or int16.
+// Of 8 or 16 bits, or float32.
 //   input [N, H, W, C]  ->  [N, rows, columns, C]
 struct Bilinear : BilinearParams {
   static constexpr std::string_view kName = "Bilinear";

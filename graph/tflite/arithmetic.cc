@@ -9,9 +9,14 @@
 namespace bitlane::tflite {
 namespace {
 
-constexpr Arithmetic kLiteRt = {.fully_connected_in_float64 = true, .leaky_relu_negates = true};
+constexpr Arithmetic kLiteRt = {
+    .fuses_multiply_add = false,
+    .fully_connected_in_float64 = true,
+    .leaky_relu_negates = true,
+};
 
 constexpr Arithmetic kMicro = {
+    .fuses_multiply_add = false,
     .products_in_float64 = true,
     .sub_in_float32 = true,
     .adds_by_shifting = false,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -17,6 +18,7 @@ struct Arithmetic {
   // Of TFLite's 32-bit multipliers: kDouble or kSingle.
   Rounding rounding = Rounding::kDouble;
 
+  bool fuses_multiply_add = true;           // In float32 steps towards an integer, as its builds for 64-bit Arm do.
   bool fully_connected_in_float64 = false;  // It scales each sum in floating point, with no multiplier.
   bool products_in_float64 = false;         // The factors of MUL, PRELU and int16 SOFTMAX, else float32.
   bool sub_in_float32 = false;              // The factors of SUB, else float64.
@@ -29,6 +31,11 @@ struct Arithmetic {
   bool elu_by_expm1 = true;                 // Else exp(x) - 1.
 
   Kernels recurrent_kernels = Kernels::kLite;  // Of LSTM and SVDF.
+
+  template <typename Real>
+  Real MultiplyAdd(Real a, Real b, Real c) const {
+    return fuses_multiply_add ? std::fma(a, b, c) : a * b + c;
+  }
 };
 
 absl::StatusOr<Arithmetic> FindArithmetic(std::string_view name, bool single_rounding);

@@ -27,10 +27,10 @@ absl::StatusOr<Storage> StorageOf(fb::TensorType type) {
   using enum fb::TensorType;
   using enum ElementType;
   static constexpr Storage kStorages[] = {
-      {BOOL, kBool, 8},       {INT2, kInt4, 2},    {INT4, kInt4, 4},        {INT8, kInt8, 8},
-      {UINT8, kUint8, 8},     {INT16, kInt16, 16}, {UINT16, kUint16, 16},   {INT32, kInt32, 32},
-      {UINT32, kUint32, 32},  {INT64, kInt64, 64}, {FLOAT16, kFloat32, 16}, {FLOAT32, kFloat32, 32},
-      {RESOURCE, kInt32, 32},
+      {BOOL, kBool, 8},       {INT2, kInt4, 2},          {INT4, kInt4, 4},        {INT8, kInt8, 8},
+      {UINT8, kUint8, 8},     {INT16, kInt16, 16},       {UINT16, kUint16, 16},   {INT32, kInt32, 32},
+      {UINT32, kUint32, 32},  {INT64, kInt64, 64},       {FLOAT16, kFloat32, 16}, {FLOAT32, kFloat32, 32},
+      {RESOURCE, kInt32, 32}, {COMPLEX64, kFloat32, 32},
   };
   const auto* found = std::ranges::find(kStorages, type, &Storage::stored);
   if (found != std::end(kStorages)) return *found;
@@ -91,11 +91,13 @@ std::string TypeName(fb::TensorType type) {
   return name.empty() ? absl::StrCat(static_cast<int>(type)) : name;
 }
 
-absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index) {
-  BITLANE_ASSIGN_OR_RETURN(const Storage storage, StorageOf(table.type()));
+absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type) {
+  BITLANE_ASSIGN_OR_RETURN(const Storage storage, StorageOf(type));
   Tensor tensor = {{.type = {storage.element, Elements<int64_t>(table.shape())},
                     .source_index = index,
                     .name = flatbuffers::GetString(table.name())}};
+  tensor.complex = type == fb::TensorType::COMPLEX64;
+  if (tensor.complex) tensor.type.shape.push_back(2);
   BITLANE_RETURN_IF_ERROR(CheckType(tensor.type));
   if (IsInteger(storage.element)) BITLANE_RETURN_IF_ERROR(ReadQuantization(OrDefaults(table.quantization()), tensor));
   return tensor;

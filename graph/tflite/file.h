@@ -45,9 +45,9 @@ const Table& OrDefaults(const Table* table) {
 // Such as "int8", whether or not the type is supported.
 std::string TypeName(fb::TensorType type);
 
-// All that a tensor's table says but its data. A float16 tensor is declared float32, an INT2 one int4, and a resource
-// int32.
-absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index);
+// All that a tensor's table says but its data, if it has `type`. A float16 tensor is declared float32, an INT2 one
+// int4, and a resource int32. A complex one is float32, with an innermost axis more for its two parts.
+absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type);
 
 // A binary model whose structure is verified.
 class File {

@@ -69,6 +69,7 @@ absl::StatusOr<Graph> ImportGraph(ModelContext& context) {
   GraphBuilder builder(context.options.evaluate);
   BITLANE_ASSIGN_OR_RETURN(Subgraph subgraph, Subgraph::Open(context, signature->subgraph_index(), builder));
   absl::StatusOr<std::vector<Tensor>> inputs = subgraph.DeclaredInputs();
+  if (absl::IsUnimplemented(inputs.status())) subgraph.ListUnsupported();
   if (!inputs.ok()) return At("inputs", inputs.status());
   for (Tensor& input : *inputs) Rename(signature->inputs(), input);
   BITLANE_ASSIGN_OR_RETURN(const std::vector<TensorType> types, InputTypes(*inputs, context.options.shapes));

@@ -20,11 +20,14 @@ absl::Status LowerByName(std::string_view name, const fb::Operator& table, Subgr
            ReductionLowerings(),
            ShapeLowerings(),
            SliceLowerings(),
+           SpectrumLowerings(),
            WeightedLowerings(),
        }) {
     const auto lowering = std::ranges::find(list, name, &Lowering::name);
     if (lowering == list.end()) continue;
     Operator op(table, subgraph, lowering->required_inputs);
+    const bool complex = std::ranges::any_of(op.inputs(), &Tensor::complex) || op.output().complex;
+    if (complex && !lowering->takes_complex) return UnsupportedError("no kernel for complex64");
     if (op.status().ok()) op.Check(lowering->lower(op));
     return op.status();
   }

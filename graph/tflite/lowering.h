@@ -13,6 +13,7 @@ struct Lowering {
   std::string_view name;  // A builtin operator's, or a custom operator's.
   size_t required_inputs;
   absl::Status (*lower)(Operator& op);
+  bool takes_complex = false;
 };
 
 // Each list is defined in the file of the same name in operators/.
@@ -30,6 +31,7 @@ Lowerings RecurrentLowerings();
 Lowerings ReductionLowerings();
 Lowerings ShapeLowerings();
 Lowerings SliceLowerings();
+Lowerings SpectrumLowerings();
 Lowerings WeightedLowerings();
 
 // Fails as unsupported, with no message, if no list has the name.

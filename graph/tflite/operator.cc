@@ -44,6 +44,12 @@ Operator::Operator(const fb::Operator& table, Subgraph& subgraph, size_t require
   }
 }
 
+void Operator::InferOutputType() {
+  if (outputs_.empty() || !output().is_float() || input(0).is_float()) return;
+  absl::StatusOr<Tensor> retyped = subgraph_.Retype(output().source_index, input(0).source_index);
+  if (Check(retyped.status())) outputs_[0] = *std::move(retyped);
+}
+
 absl::Status Operator::Finish(const std::vector<Tensor>& results) {
   BITLANE_RETURN_IF_ERROR(status());
   if (results.size() != outputs_.size())
@@ -122,7 +128,10 @@ Affine Operator::AffineOf(const Tensor& tensor) {
   }
   const auto [scale, zero_point] = *tensor.quantization;
   if (scale == 0) Check(ModelError(role, " ", Describe(tensor), " has the scale 0; expected a positive number"));
-  if (!Check(ops::CheckZeroPoint(absl::StrCat(role, " ", Describe(tensor)), zero_point, tensor.element()))) return {};
+  // A zero point of 128 is a slip that the references accept; for an output it is merely added.
+  const bool slipped = !tensor.present() && tensor.element() == ElementType::kInt8 && zero_point == 128;
+  if (!slipped && !Check(ops::CheckZeroPoint(absl::StrCat(role, " ", Describe(tensor)), zero_point, tensor.element())))
+    return {};
   return {scale, static_cast<int32_t>(zero_point)};
 }
 

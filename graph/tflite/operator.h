@@ -37,6 +37,9 @@ class Operator : public Emitter {
   const Tensor& input(size_t i) const { return i < inputs_.size() ? inputs_[i] : absent_; }
   const Tensor& output(size_t i = 0) const { return i < outputs_.size() ? outputs_[i] : absent_; }
 
+  // For the operators whose output TensorFlow Lite gives the first input's type, though it be declared float32.
+  void InferOutputType();
+
   // Ends a lowering.
   absl::Status Finish(const std::vector<Tensor>& results);
   absl::Status Finish(const Tensor& result) { return Finish(std::vector{result}); }

@@ -37,6 +37,7 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::DeclaredInputs() const {
   std::vector<Tensor> inputs;
   for (const int32_t index : Elements<int32_t>(table_.inputs())) {
     BITLANE_ASSIGN_OR_RETURN(inputs.emplace_back(), Declared(index));
+    if (inputs.back().complex) return UnsupportedError("complex64 is supported only inside a subgraph");
   }
   return inputs;
 }
@@ -60,6 +61,7 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::Lower(const std::vector<Tensor>& a
   std::vector<Tensor> outputs;
   for (const int32_t index : Elements<int32_t>(table_.outputs())) {
     absl::StatusOr<Tensor> output = Read(index);
+    if (output.ok() && output->complex) output = UnsupportedError("complex64 is supported only inside a subgraph");
     if (!output.ok()) return At(absl::StrCat("output ", outputs.size(), " of subgraph ", index_), output.status());
     outputs.push_back(*std::move(output));
   }
@@ -90,13 +92,22 @@ absl::Status Subgraph::LowerOperator(int32_t index) {
   if (absl::IsUnimplemented(status)) NoteUnsupported(table, *name, status.message());
   // Once an operator is unsupported, all that is left to do is to find the others.
   if (status.ok() || context_.unsupported.empty()) return At(Describe(source), status);
-  for (const int32_t output : Elements<int32_t>(table.outputs())) {
-    absl::StatusOr<Tensor> stand_in = Declared(output);
-    if (!stand_in.ok()) continue;
-    BITLANE_ASSIGN_OR_RETURN(stand_in->id, builder_.AddInput(stand_in->type));
-    tensors_[output] = *std::move(stand_in);
-  }
+  StandIn(table.outputs());
   return absl::OkStatus();
+}
+
+void Subgraph::StandIn(const flatbuffers::Vector<int32_t>* indices) {
+  for (const int32_t index : Elements<int32_t>(indices)) {
+    absl::StatusOr<Tensor> stand_in = Declared(index);
+    if (!stand_in.ok()) continue;
+    stand_in->id = *builder_.AddInput(stand_in->type);
+    tensors_[index] = *std::move(stand_in);
+  }
+}
+
+void Subgraph::ListUnsupported() {
+  StandIn(table_.inputs());
+  for (int32_t i = 0; i < Length(table_.operators()); ++i) LowerOperator(i).IgnoreError();
 }
 
 void Subgraph::NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason) {
@@ -119,9 +130,17 @@ absl::Status Subgraph::AtTensor(int32_t index, const absl::Status& status) const
 
 absl::StatusOr<Tensor> Subgraph::Declared(int32_t index) const {
   BITLANE_ASSIGN_OR_RETURN(const fb::Tensor* table, Entry(table_.tensors(), index, "tensor"));
-  absl::StatusOr<Tensor> tensor = Declare(*table, index);
+  const auto retyped = retyped_.find(index);
+  absl::StatusOr<Tensor> tensor = Declare(*table, index, retyped == retyped_.end() ? table->type() : retyped->second);
   BITLANE_RETURN_IF_ERROR(AtTensor(index, tensor.status()));
   return tensor;
+}
+
+absl::StatusOr<Tensor> Subgraph::Retype(int32_t index, int32_t like) {
+  const fb::TensorType type = retyped_[index] = retyped_.contains(like) ? retyped_[like] : TableOf(like).type();
+  BITLANE_RETURN_IF_ERROR(context_.Warn(absl::StrCat(
+      "tensor ", index, " is declared as ", TypeName(TableOf(index).type()), ", but its value is ", TypeName(type))));
+  return Declared(index);
 }
 
 absl::StatusOr<Tensor> Subgraph::Read(int32_t index) {
@@ -159,9 +178,10 @@ absl::Status Subgraph::Write(int32_t index, const Tensor& value) {
 }
 
 absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const {
-  const std::vector<int32_t> signature = Elements<int32_t>(TableOf(declared.source_index).shape_signature());
+  const fb::Tensor& table = TableOf(declared.source_index);
+  const std::vector<int32_t> signature = Elements<int32_t>(table.shape_signature());
   // A file that does not know a tensor's rank gives it no shape.
-  const bool open = resized_ || declared.shape().empty() || std::ranges::count(signature, -1) > 0;
+  const bool open = resized_ || Length(table.shape()) == 0 || std::ranges::count(signature, -1) > 0;
   if (declared.element() == type.element && (open || declared.shape() == type.shape)) return absl::OkStatus();
 
   const std::string slip =

@@ -51,6 +51,9 @@ class Subgraph {
   // The same, as a whole graph whose inputs have `types`.
   absl::StatusOr<Graph> LowerToGraph(const std::vector<TensorType>& types) &&;
 
+  // Only adds to the context's list of unsupported operators, for a subgraph whose inputs are unsupported.
+  void ListUnsupported();
+
   ModelContext& context() const { return context_; }
   GraphBuilder& builder() const { return builder_; }
 
@@ -58,6 +61,9 @@ class Subgraph {
 
   // `index` is that of a declared tensor, or -1.
   bool IsVariable(int32_t index) const { return index >= 0 && TableOf(index).is_variable(); }
+
+  // Declares a tensor anew with the type of another, and warns. Both indices have been checked.
+  absl::StatusOr<Tensor> Retype(int32_t index, int32_t like);
 
   // The present value of a tensor, which for a variable is its state.
   absl::StatusOr<Tensor> Read(int32_t index);
@@ -74,6 +80,7 @@ class Subgraph {
   absl::Status AtTensor(int32_t index, const absl::Status& status) const;
 
   absl::Status LowerOperator(int32_t index);
+  void StandIn(const flatbuffers::Vector<int32_t>* indices);
   void NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason);
   absl::Status CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const;
   int32_t VariableOf(const Tensor& declared);
@@ -86,7 +93,8 @@ class Subgraph {
   const fb::SubGraph& table_;
   GraphBuilder& builder_;
   std::map<int32_t, Tensor> tensors_;  // Those that have a value so far.
-  bool resized_ = false;               // Whether an input's shape is not the declared one, and so no other need be.
+  std::map<int32_t, fb::TensorType> retyped_;
+  bool resized_ = false;  // Whether an input's shape is not the declared one, and so no other need be.
 };
 
 }  // namespace bitlane::tflite

@@ -27,7 +27,7 @@ Tensor MapReals(Operator& op, absl::FunctionRef<float(float)> function) {
   const Tensor& x = op.input(0);
   const Affine in = op.AffineOf(x), out = op.AffineOf(op.output());
   if (x.element() == ElementType::kInt16) {
-    const Curve curve(in.scale, in.zero_point, out.scale, function);
+    const Curve curve(op.arithmetic(), in.scale, in.zero_point, out.scale, function);
     return MapIntegers(op, x, [&](int32_t value) { return curve(value) + out.zero_point; });
   }
   return MapIntegers(op, x, [&](int32_t value) {
@@ -37,26 +37,27 @@ Tensor MapReals(Operator& op, absl::FunctionRef<float(float)> function) {
 }
 
 template <typename Real>
-Curve::Curve(Real input_scale, int32_t input_zero_point, Real output_scale,
+Curve::Curve(const Arithmetic& arithmetic, Real input_scale, int32_t input_zero_point, Real output_scale,
              std::type_identity_t<absl::FunctionRef<Real(Real)>> function) {
   const Real first = input_scale * static_cast<Real>(INT16_MIN - input_zero_point);
   const Real last = input_scale * static_cast<Real>(INT16_MAX - input_zero_point);
   const Real step = (last - first) / 512, gain = 65536 / (output_scale * INT16_MAX - output_scale * INT16_MIN);
   const auto at = [&](Real x) { return function(x) * gain; };
+  const auto point = [&](int i) { return arithmetic.MultiplyAdd(static_cast<Real>(i), step, first); };
   const auto narrow = [](Real y) {
     return static_cast<int16_t>(std::clamp(SaturatingTruncate(y), INT16_MIN, INT16_MAX));
   };
   for (int i = 0; i < 512; ++i) {
     // Each sample is moved by half of the error that interpolation makes midway to the next.
-    const Real x = first + static_cast<Real>(i) * step, sample = std::round(at(x));
-    const Real interpolated = std::round((at(first + static_cast<Real>(i + 1) * step) + sample) / 2);
+    const Real x = point(i), sample = std::round(at(x));
+    const Real interpolated = std::round(arithmetic.MultiplyAdd(function(point(i + 1)), gain, sample) / 2);
     samples_[i] = narrow(sample - std::round((interpolated - std::round(at(x + step / 2))) / 2));
   }
   samples_[512] = narrow(std::round(at(last)));
 }
 
-template Curve::Curve(float, int32_t, float, absl::FunctionRef<float(float)>);
-template Curve::Curve(double, int32_t, double, absl::FunctionRef<double(double)>);
+template Curve::Curve(const Arithmetic&, float, int32_t, float, absl::FunctionRef<float(float)>);
+template Curve::Curve(const Arithmetic&, double, int32_t, double, absl::FunctionRef<double(double)>);
 
 int16_t Curve::operator()(int32_t x) const {
   const int index = 256 + (x >> 7);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "absl/functional/function_ref.h"
 #include "graph/tflite/operator.h"
@@ -21,7 +22,7 @@ class Curve {
  public:
   // All arithmetic is done in Real, which is float or double. The output's zero point is 0.
   template <typename Real>
-  Curve(Real input_scale, int32_t input_zero_point, Real output_scale,
+  Curve(const Arithmetic& arithmetic, Real input_scale, int32_t input_zero_point, Real output_scale,
         std::type_identity_t<absl::FunctionRef<Real(Real)>> function);
 
   int16_t operator()(int32_t x) const;

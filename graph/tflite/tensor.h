@@ -16,6 +16,8 @@ struct Tensor : Value {
   std::vector<int64_t> zero_points = {};
   int quantized_axis = 0;
 
+  bool complex = false;  // If so, its innermost axis holds the real and the imaginary part.
+
   bool present() const { return id >= 0; }
   ElementType element() const { return type.element; }
   const Shape& shape() const { return type.shape; }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <tuple>
 
 #include "kernels/reference/arithmetic.h"
 #include "kernels/reference/broadcast.h"
@@ -82,6 +83,40 @@ void ArgMax(int axis, bool least, ConstTensorRef input, TensorRef output) {
       output.SetInteger(index, best);
     }
   });
+}
+
+void TopK(ConstTensorRef input, TensorRef output, int32_t* positions) {
+  const int64_t length = input.shape.back(), count = output.shape.back();
+  for (int64_t row = 0; row * count < output.count(); ++row) {
+    const auto rank = [&](int32_t position) {
+      const int64_t i = row * length + position;
+      if (input.element != ElementType::kFloat32) return std::tuple(input.Integer(i), 0.0F, -position);
+      const float value = input.As<float>()[i];
+      return std::isnan(value) ? std::tuple(int64_t{-1}, 0.0F, -position) : std::tuple(int64_t{0}, value, -position);
+    };
+    std::iota(positions, positions + length, 0);
+    std::partial_sort(positions, positions + count, positions + length,
+                      [&](int32_t a, int32_t b) { return rank(a) > rank(b); });
+    std::copy_n(positions, count, output.As<int32_t>() + row * count);
+  }
+}
+
+bool SegmentSum(ConstTensorRef rows, ConstTensorRef indices, TensorRef output) {
+  std::fill_n(output.data, output.bytes(), std::byte{0});
+  const int64_t width = rows.shape[1];
+  for (int64_t row = 0; row < rows.shape[0]; ++row) {
+    const int64_t segment = indices.Integer(row);
+    if (segment < 0 || segment >= output.shape[0]) return false;
+    for (int64_t from = row * width, to = segment * width; from < (row + 1) * width; ++from, ++to) {
+      if (rows.element == ElementType::kFloat32) {
+        output.As<float>()[to] += rows.As<float>()[from];
+      } else {
+        const auto sum = static_cast<uint64_t>(output.Integer(to)) + static_cast<uint64_t>(rows.Integer(from));
+        output.SetInteger(to, Wrap(static_cast<int64_t>(sum), output.element));
+      }
+    }
+  }
+  return true;
 }
 
 }  // namespace bitlane::reference

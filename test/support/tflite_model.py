@@ -22,7 +22,6 @@ OPTIONS_OF = {
     **dict.fromkeys(["MEAN", "SUM", *(f"REDUCE_{x}" for x in ["MAX", "MIN", "PROD", "ANY", "ALL"])], "Reducer"),
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
     "L2_NORMALIZATION": "L2Norm",
-    "CONV_3D_TRANSPOSE": "Conv3D",
 }
 
 

@@ -13,6 +13,16 @@ void AddReduce(Registry& registry) {
     ArgMax(op.axis, op.least, t.input(0), t.output());
     return absl::OkStatus();
   });
+  registry.Add<ops::TopK>(
+      [](const ops::TopK&, const Tensors& t) {
+        TopK(t.input(0), t.output(), reinterpret_cast<int32_t*>(t.scratch()));
+        return absl::OkStatus();
+      },
+      [](const Site& site) { return site.input(0).type.shape.back() * sizeof(int32_t); });
+  registry.Add<ops::SegmentSum>([](const ops::SegmentSum&, const Tensors& t) {
+    return SegmentSum(t.input(0), t.input(1), t.output()) ? absl::OkStatus()
+                                                          : UnpredictableError("an index is out of range");
+  });
 }
 
 }  // namespace bitlane::reference

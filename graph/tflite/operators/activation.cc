@@ -157,7 +157,8 @@ absl::Status Gelu(Operator& op) {
   const Tensor& x = op.input(0);
   if (!x.is_float()) {
     return op.Finish(MapReals(op, [&](float v) {
-      return 0.5F * v * (approximate ? 1 + std::tanh(kSlope * (v + kCubic * v * v * v)) : std::erfc(v * -kSqrtHalf));
+      const float cubic = op.arithmetic().MultiplyAdd(kCubic * v * v, v, v);
+      return 0.5F * v * (approximate ? 1 + std::tanh(kSlope * cubic) : std::erfc(v * -kSqrtHalf));
     }));
   }
   Tensor gate;

@@ -65,6 +65,7 @@ absl::Status Power(Operator& op) {
 }
 
 absl::Status AddOrSub(Operator& op, BinaryKind kind, const fb::AddOptions* options) {
+  op.InferOutputType();
   const fb::Activation activation = OrDefaults(options).fused_activation_function();
   if (!op.output().is_quantized()) return Raw(op, kind, activation);
   std::optional<QuantizedAddParams> params;
@@ -97,6 +98,7 @@ Tensor QuantizedProduct(Operator& op, fb::Activation activation) {
 }
 
 absl::Status Mul(Operator& op) {
+  op.InferOutputType();
   const fb::Activation activation = OrDefaults(op.table().builtin_options_as_MulOptions()).fused_activation_function();
   return op.output().is_quantized() ? op.Finish(QuantizedProduct(op, activation)) : Raw(op, kMultiply, activation);
 }

@@ -74,6 +74,25 @@ absl::Status GatherNd(Operator& op) {
   return op.Finish(op.Reshape(op.Gather(op.Reshape(op.input(0), at.matrix), 0, at.rows), at.values));
 }
 
+absl::Status ScatterNd(Operator& op) {
+  BITLANE_ASSIGN_OR_RETURN(const Shape shape, op.Sizes(op.input(2), op.output().shape()));
+  BITLANE_RETURN_IF_ERROR(CheckType({op.input(1).element(), shape}));
+  BITLANE_ASSIGN_OR_RETURN(const Addresses at, ReadAddresses(op, op.input(0), shape));
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("updates", op.input(1), at.values));
+  op.Expect(op.input(1), {kInt8, kUint8, kInt32, kInt64, kFloat32});
+  const Tensor rows = op.Reshape(op.input(1), {at.rows.size(0), at.matrix[1]});
+  return op.Finish(op.Reshape(op.Add(ops::SegmentSum{at.matrix[0]}, {rows, at.rows}), shape));
+}
+
+absl::Status TopK(Operator& op) {
+  const Tensor& x = op.input(0);
+  BITLANE_ASSIGN_OR_RETURN(const Shape count, op.Sizes(op.input(1), {op.output().size(-1)}));
+  if (count.size() != 1) return ModelError("k is ", Describe(op.input(1)), "; expected one element");
+  const Tensor positions = op.Add(ops::TopK{count[0]}, {x});
+  const Tensor values = op.Add(ops::Gather{x.rank() - 1, x.rank() - 1}, {x, positions});
+  return op.Finish({values, op.Cast(positions, op.output(1).element())});
+}
+
 absl::Status OneHot(Operator& op) {
   const Tensor& indices = op.input(0);
   BITLANE_ASSIGN_OR_RETURN(const int axis, ResolveAxis(OrDefaults(op.table().builtin_options_as_OneHotOptions()).axis(),
@@ -113,6 +132,8 @@ constexpr Lowering kLowerings[] = {
     {"GATHER", 2, Gather},
     {"GATHER_ND", 2, GatherNd},
     {"ONE_HOT", 4, OneHot},
+    {"SCATTER_ND", 3, ScatterNd},
+    {"TOPK_V2", 2, TopK},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Pooling and resizing.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -45,10 +46,8 @@ struct ResizeAxis {
   int64_t numerator() const { return align_corners && output > 1 ? input - 1 : input; }
   int64_t denominator() const { return align_corners && output > 1 ? output - 1 : output; }
 
-  float Position(int64_t i) const {
-    const float step = static_cast<float>(numerator()) / static_cast<float>(denominator());
-    return (static_cast<float>(i) + (half_pixel ? 0.5F : 0)) * step;
-  }
+  float step() const { return static_cast<float>(numerator()) / static_cast<float>(denominator()); }
+  float offset() const { return half_pixel ? 0.5F : 0; }
 
   int32_t Within(int64_t position) const { return static_cast<int32_t>(std::clamp<int64_t>(position, 0, input - 1)); }
 };
@@ -80,27 +79,26 @@ absl::Status ResizeNearest(Operator& op) {
     const ResizeAxis& axis = axes[i];
     std::vector<int64_t> sources(axis.output);
     for (int64_t j = 0; j < axis.output; ++j) {
-      sources[j] =
-          axis.Within(static_cast<int64_t>(axis.align_corners ? std::round(axis.Position(j)) : axis.Position(j)));
+      const float position = (static_cast<float>(j) + axis.offset()) * axis.step();
+      sources[j] = axis.Within(static_cast<int64_t>(axis.align_corners ? std::round(position) : position));
     }
     x = op.Gather(x, i + 1, op.Integers(kInt32, sources));
   }
   return op.Finish(x);
 }
 
-ResizeTap FloatTap(const ResizeAxis& axis, int64_t i) {
-  const float position = axis.Position(i) - (axis.half_pixel ? 0.5F : 0);
+ResizeTap FloatTap(const Arithmetic& arithmetic, const ResizeAxis& axis, int64_t i) {
+  const float position = arithmetic.MultiplyAdd(static_cast<float>(i) + axis.offset(), axis.step(), -axis.offset());
   const int32_t low = axis.Within(static_cast<int64_t>(position));
-  const float fraction = position - static_cast<float>(low);
-  return {{low, axis.Within(static_cast<int64_t>(std::ceil(position)))}, {1 - fraction, fraction}};
+  return {{low, axis.Within(static_cast<int64_t>(std::ceil(position)))}, position - static_cast<float>(low)};
 }
 
 // Positions have 10 fractional bits.
 ResizeTap IntegerTap(const ResizeAxis& axis, int64_t i) {
   const int64_t step = (1024 * axis.numerator() + axis.denominator() / 2) / axis.denominator();
   const int64_t position = i * step + (axis.half_pixel ? step / 2 - 512 : 0);
-  const auto fraction = static_cast<float>(position % 1024);
-  return {{axis.Within(position / 1024), axis.Within((position + 1023) / 1024)}, {1024 - fraction, fraction}};
+  const auto fraction = static_cast<float>(position % 1024) / 1024;
+  return {{axis.Within(position / 1024), axis.Within((position + 1023) / 1024)}, fraction};
 }
 
 absl::Status ResizeBilinear(Operator& op) {
@@ -111,19 +109,12 @@ absl::Status ResizeBilinear(Operator& op) {
   const bool integer = x.element() == kInt8 || x.element() == kInt16;
   const auto taps = [&](const ResizeAxis& axis) {
     std::vector<ResizeTap> result(axis.output);
-    for (int64_t i = 0; i < axis.output; ++i) result[i] = integer ? IntegerTap(axis, i) : FloatTap(axis, i);
+    for (int64_t i = 0; i < axis.output; ++i)
+      result[i] = integer ? IntegerTap(axis, i) : FloatTap(op.arithmetic(), axis, i);
     return result;
   };
-  ops::Bilinear bilinear = {{.rows = taps(axes[0]), .columns = taps(axes[1])}};
-  if (integer) {
-    bilinear.accumulator = x.element() == kInt8 ? kInt32 : kInt64;
-    bilinear.requantization = {.type = x.element(),
-                               .rounding = Rounding::kAway,
-                               .scales = {{.shift = 20}},
-                               .min = static_cast<int32_t>(Traits(x.element()).min),
-                               .max = static_cast<int32_t>(Traits(x.element()).max)};
-  }
-  return op.Finish(op.Add(std::move(bilinear), {x}));
+  const bool fused = x.element() == kUint8 && op.arithmetic().fuses_multiply_add;
+  return op.Finish(op.Add(ops::Bilinear{{taps(axes[0]), taps(axes[1]), fused}}, {x}));
 }
 
 constexpr Lowering kLowerings[] = {

@@ -43,8 +43,8 @@ Tensor Softmax8(Operator& op, float beta) {
 template <typename Real>
 Tensor Softmax16(Operator& op, float beta) {
   constexpr Real kUnit = Real{2} / 65535;
-  const Curve exponential(Real{10} / 65535, INT16_MAX, kUnit, [](Real x) { return std::exp(x); });
-  const Curve reciprocal(Real{1} / 65535, INT16_MIN, kUnit, [](Real x) { return 1 / (1 + x); });
+  const Curve exponential(op.arithmetic(), Real{10} / 65535, INT16_MAX, kUnit, [](Real x) { return std::exp(x); });
+  const Curve reciprocal(op.arithmetic(), Real{1} / 65535, INT16_MIN, kUnit, [](Real x) { return 1 / (1 + x); });
   const float in = op.AffineOf(op.input(0)).scale;
   const Scale scale =
       FixedPoint((op.arithmetic().products_in_float64 ? double{in} * beta : in * beta) / (10.0 / 65535));

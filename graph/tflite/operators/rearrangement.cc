@@ -1,4 +1,5 @@
 // Operators that reorder, pad, repeat and join.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -26,7 +27,9 @@ absl::Status Reverse(Operator& op) {
 }
 
 absl::Status Tile(Operator& op) {
-  BITLANE_ASSIGN_OR_RETURN(Shape multiples, op.KnownIntegers("multiples", op.input(1), op.input(0).rank()));
+  Shape declared = op.input(0).shape();
+  for (int axis = 0; int64_t& size : declared) size = op.output().size(axis++) / std::max<int64_t>(size, 1);
+  BITLANE_ASSIGN_OR_RETURN(Shape multiples, op.Sizes(op.input(1), declared));
   return op.Finish(op.Add(ops::Tile{std::move(multiples)}, {op.input(0)}));
 }
 
@@ -67,7 +70,8 @@ Tensor ForConcatenation(Operator& op, const Tensor& x) {
   const Affine in = op.AffineOf(x), out = op.AffineOf(y);
   const float gain = in.scale * (1 / out.scale), offset = static_cast<float>(-in.zero_point) * gain;
   return MapIntegers(op, x, [&](int32_t value) {
-    return int64_t{SaturatingTruncate(std::round(static_cast<float>(value) * gain + offset))} + out.zero_point;
+    const float scaled = op.arithmetic().MultiplyAdd(static_cast<float>(value), gain, offset);
+    return int64_t{SaturatingTruncate(std::round(scaled))} + out.zero_point;
   });
 }
 

@@ -16,12 +16,15 @@ using enum ElementType;
 absl::Status Reshape(Operator& op) {
   const Tensor &x = op.input(0), &sizes = op.input(1);
   const auto* listed = OrDefaults(op.table().builtin_options_as_ReshapeOptions()).new_shape();
-  Shape shape = listed != nullptr ? Elements<int64_t>(listed) : op.output().shape();
+  Shape declared = op.output().shape();
+  if (op.output().complex) declared.pop_back();
+  Shape shape = listed != nullptr ? Elements<int64_t>(listed) : declared;
   if (sizes.present() && sizes.rank() == 1 && IsInteger(sizes.element())) {
-    BITLANE_ASSIGN_OR_RETURN(shape, op.Sizes(sizes, op.output().shape()));
+    BITLANE_ASSIGN_OR_RETURN(shape, op.Sizes(sizes, declared));
   } else if (shape == Shape{0} && x.type.count() == 1) {
     shape.clear();  // How early converters wrote a scalar's shape.
   }
+  if (x.complex) shape.push_back(2);
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
     BITLANE_RETURN_IF_ERROR(CheckType({kInt8, shape}));
@@ -33,7 +36,8 @@ absl::Status Reshape(Operator& op) {
 absl::Status Squeeze(Operator& op) {
   const Tensor& x = op.input(0);
   const auto listed = Elements<int64_t>(OrDefaults(op.table().builtin_options_as_SqueezeOptions()).squeeze_dims());
-  BITLANE_ASSIGN_OR_RETURN(const std::vector<int> axes, op.KnownAxes(op.Integers(kInt64, listed), x.rank()));
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<int> axes,
+                           op.KnownAxes(op.Integers(kInt64, listed), x.rank() - (x.complex ? 1 : 0)));
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axes.empty() ? x.size(axis) != 1 : std::ranges::count(axes, axis) == 0) shape.push_back(x.size(axis));
@@ -102,9 +106,9 @@ constexpr Lowering kLowerings[] = {
     {"FILL", 2, BroadcastTo<1>},
     {"RANGE", 3, Range},
     {"RANK", 1, Rank},
-    {"RESHAPE", 1, Reshape},
+    {"RESHAPE", 1, Reshape, true},
     {"SHAPE", 1, ShapeOf},
-    {"SQUEEZE", 1, Squeeze},
+    {"SQUEEZE", 1, Squeeze, true},
     {"ZEROS_LIKE", 1, ZerosLike},
 };
 

@@ -63,7 +63,7 @@ Tensor ApplyInteger(Operator& op, const Layer& layer, const Tensor& bias) {
         op.subgraph().context().Warn(absl::StrCat("filter ", Describe(filter), " has zero points, which count as 0")));
   }
   const bool in_float64 = layer.fully_connected && op.arithmetic().fully_connected_in_float64;
-  const ConvParams params = {
+  ConvParams params = {
       .window = layer.window,
       .input_zero_point = op.AffineOf(x).zero_point,
       .weight_zero_point = of_tensors ? op.AffineOf(filter).zero_point : 0,
@@ -71,7 +71,9 @@ Tensor ApplyInteger(Operator& op, const Layer& layer, const Tensor& bias) {
           Requantize(op, x, filter, of_tensors ? Factor::kOfTensors : Factor::kByChannel,
                      in_float64 ? Rounding::kFloat64 : op.arithmetic().rounding, bias.element(), layer.activation),
   };
-  return op.Add(ConvOp{params}, {x, filter, bias});
+  // A zero point that the output's type cannot hold needs a wider result on the way.
+  if (!Fits(params.requantization->zero_point, op.output().element())) params.requantization->type = kInt16;
+  return op.Cast(op.Add(ConvOp{params}, {x, filter, bias}), op.output().element());
 }
 
 template <typename ConvOp>

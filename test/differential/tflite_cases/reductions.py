@@ -19,7 +19,9 @@ def reduction(case):
 def arg_extreme(case):
     x = case.operand(case.shape())
     axis, dtype = case.axis(len(x.shape)), case.pick("int32", "int64")
-    return case.apply([x, case.constant([axis])], case.tensor(np.delete(x.shape, axis), dtype), output_type=dtype.upper())
+    return case.apply(
+        [x, case.constant([axis])], case.tensor(np.delete(x.shape, axis), dtype), output_type=dtype.upper()
+    )
 
 
 @generates("TOPK_V2", types=[*NUMERIC, "int32"])
@@ -59,13 +61,29 @@ def normalization(case):
     x = rows(case, case.pick(4, 16, 60))
     scale, zero_point = (1 / 16, 127) if case.operator == "LOG_SOFTMAX" else (1 / 128, 0)
     zero_point += 128 * (case.dtype == "uint8")
-    return case.apply([x], case.tensor(x.shape, case.dtype, scale=scale if case.quantized else None, zero_point=zero_point))
+    return case.apply(
+        [x], case.tensor(x.shape, case.dtype, scale=scale if case.quantized else None, zero_point=zero_point)
+    )
 
 
 @generates("LOCAL_RESPONSE_NORMALIZATION", types=["float32"])
 def local_response_normalization(case):
     x = case.operand(case.shape(4, 4))
     return case.apply([x], case.result(x.shape), radius=case.between(0, 7), bias=1.5, alpha=0.1, beta=0.75)
+
+
+@generates("RFFT2D", "COMPLEX_ABS", "REAL", "IMAG", types=["float32"])
+def spectrogram(case):
+    frames, length = case.between(1, 4), case.pick(2, 16, 64)
+    shape = [frames, length // 2 + 1]
+    samples = case.operand([frames, 1, case.between(1, 70)])
+    spectra = case.op("RFFT2D", [samples, case.constant([1, length])], case.tensor([frames, 1, shape[1]], "complex64"))
+    rows = case.tensor(shape, "complex64")
+    if case.flip():
+        case.op("RESHAPE", [spectra, case.constant([-1, shape[1]])], rows)
+    else:
+        case.op("SQUEEZE", [spectra], rows, squeeze_dims=[-2])
+    return case.op("COMPLEX_ABS" if case.operator == "RFFT2D" else case.operator, [rows], case.result(shape))
 
 
 @generates("AVERAGE_POOL_2D", "MAX_POOL_2D")
