@@ -1,9 +1,8 @@
 #include "kernels/reference/pool.h"
 
 #include <algorithm>
-#include <bit>
 
-#include "base/requantization.h"
+#include "base/divider.h"
 #include "kernels/reference/arithmetic.h"
 
 namespace bitlane::reference {
@@ -31,13 +30,6 @@ Patch PatchOf(const PoolWindow& pool, std::span<const int64_t> input, std::span<
           .width = std::min(pool.window.x.Position(x, pool.width), input[2]) - left,
           .row_stride = input[2] * input[3],
           .pixel_stride = input[3]};
-}
-
-int64_t Divide(int64_t sum, int64_t count, Division division) {
-  if (division == Division::kNearestAway) return (sum + (sum < 0 ? -count : count) / 2) / count;
-  const auto k = static_cast<int32_t>(std::bit_width(static_cast<uint64_t>(count - 1)));
-  const auto multiplier = static_cast<int32_t>((((int64_t{1} << 30) + 1) << k) / count);
-  return ApplyScale(sum, {multiplier, 30 + k}, Rounding::kSingle);
 }
 
 }  // namespace
@@ -72,7 +64,7 @@ bool AveragePool(const AveragePoolParams& params, ConstTensorRef input, TensorRe
         sum += input.Integer(i + channel) - params.input_zero_point;
         fitted &= Fits(sum, ElementType::kInt32);
       });
-      const int64_t average = Divide(sum, count, params.division) + params.output_zero_point;
+      const int64_t average = Divider(count, params.division)(sum) + params.output_zero_point;
       output.SetInteger(index, std::clamp(average, Traits(input.element).min, Traits(input.element).max));
     }
   }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/aligned_buffer.h"
+#include "kernels/highway/gemm.h"
+#include "kernels/highway/output_stage.h"
+
+// A fully connected layer: a Gemm and its OutputStage, block by block while the sums are in the first cache.
+namespace bitlane::highway {
+
+struct DenseWeights {
+  AlignedBuffer packed;  // Empty if the weights come at run time.
+  OutputStage stage;
+  bool wide;  // Whether sums need more than 32 bits.
+};
+
+// `weights` is [channels][depth], or null if they come at run time; the Gemm must then need no folding. Unless
+// `accumulator` is int32, the Gemm takes words only.
+DenseWeights PackDense(const Gemm& gemm, const std::byte* weights, std::span<const int64_t> bias,
+                       ElementType accumulator, std::optional<Requantization> requantization);
+
+// A whole number of cache lines.
+size_t DenseScratchBytes(const Gemm& gemm);
+
+struct DenseCall {
+  PreparedRows rows;
+  const int8_t* packed;
+  Range columns;      // It begins at a multiple of the Gemm's block_columns().
+  std::byte* output;  // Channel 0 of the first row.
+  size_t row_bytes;
+  std::byte* scratch;
+  bool backwards = false;  // Alternating this between calls finds the last call's weights still in cache.
+};
+
+void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& call);
+
+}  // namespace bitlane::highway

@@ -1,0 +1,192 @@
+#include "kernels/highway/gemm_kernels.h"
+
+#include <utility>
+
+#include "kernels/highway/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/highway/gemm_kernels.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/highway/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace bitlane::highway::HWY_NAMESPACE {
+namespace {
+
+constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr size_t kBlockColumns = kByteProducts == ByteProducts::kExactQuads ? 4 : 2;
+
+template <typename D>
+HWY_INLINE hn::Vec<D> BroadcastFourBytes(D d, const std::byte* bytes) {
+  int32_t value;
+  std::memcpy(&value, bytes, sizeof(value));
+  return hn::BitCast(d, hn::Set(kI32, value));
+}
+
+// Each kind of step holds the weights of kQuads quads for kColumns columns, and adds one row's products to its sums.
+
+template <size_t kColumns>
+struct QuadStep {
+  static constexpr size_t kQuads = 1, kRowBytes = 4, kMostRows = std::min<size_t>(24 / kColumns, 12);
+
+  HWY_INLINE QuadStep(const int8_t* from, const GemmBlock& block) {
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED { weights[c] = hn::Load(kI8, from + c * block.column_bytes); });
+  }
+
+  HWY_INLINE void Add(const std::byte* row, I32 (&sums)[kColumns]) const {
+    const U8 quad = BroadcastFourBytes(kU8, row);
+    Unrolled<kColumns>([&](size_t c)
+                           BITLANE_INLINED { sums[c] = hn::SumOfMulQuadAccumulate(kI32, quad, weights[c], sums[c]); });
+  }
+
+  I8 weights[kColumns];
+};
+
+template <size_t kRun>
+struct Run {
+  template <size_t kColumns>
+  struct Step {
+    static constexpr size_t kQuads = kRun, kRowBytes = 4 * kRun, kMostRows = kHas32Registers ? 8 : 4;
+
+    HWY_INLINE Step(const int8_t* from, const GemmBlock& block) {
+      Unrolled<kRun * kColumns>([&](size_t i) BITLANE_INLINED {
+        weights[i] = hn::Load(kI8, from + i % kColumns * block.column_bytes + i / kColumns * kVectorBytes);
+      });
+    }
+
+    HWY_INLINE void Add(const std::byte* row, I32 (&sums)[kColumns]) const {
+      I16 pairs[kColumns];
+      Unrolled<kRun>([&](size_t q) BITLANE_INLINED {
+        const U8 quad = BroadcastFourBytes(kU8, row + 4 * q);
+        Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+          const I16 products = hn::SatWidenMulPairwiseAdd(kI16, quad, weights[q * kColumns + c]);
+          pairs[c] = q == 0 ? products : hn::Add(pairs[c], products);
+          KeepInRegister(pairs[c]);
+        });
+      });
+      Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+        sums[c] = AddPairProducts(sums[c], pairs[c], hn::Set(kI16, 1));
+        KeepInRegister(sums[c]);
+      });
+    }
+
+    I8 weights[kRun * kColumns];
+  };
+};
+
+template <size_t kColumns>
+struct WordStep {
+  static constexpr size_t kQuads = 1, kRowBytes = 8, kMostRows = !kHas32Registers ? 4 : kColumns > 2 ? 4 : 8;
+
+  HWY_INLINE WordStep(const int8_t* from, const GemmBlock& block) {
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+      const I16 packed = hn::BitCast(kI16, hn::Load(kI8, from + c * block.column_bytes));
+      even[c] = hn::ShiftRight<8>(hn::ShiftLeft<8>(packed));
+      odd[c] = hn::ShiftRight<8>(packed);
+    });
+    if (HWY_LIKELY(block.weight_zero_point == 0)) return;
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+      even[c] = hn::Sub(even[c], hn::Set(kI16, block.weight_zero_point));
+      odd[c] = hn::Sub(odd[c], hn::Set(kI16, block.weight_zero_point));
+    });
+  }
+
+  HWY_INLINE void Add(const std::byte* row, I32 (&sums)[kColumns]) const {
+    Unrolled<2>([&](size_t half) BITLANE_INLINED {
+      const I16 pair = BroadcastFourBytes(kI16, row + 4 * half);
+      Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+        sums[c] = AddPairProducts(sums[c], pair, half == 0 ? even[c] : odd[c]);
+        KeepInRegister(sums[c]);
+      });
+    });
+  }
+
+  I16 even[kColumns], odd[kColumns];
+};
+
+// Does the block's rows from `row` on: kRows at a time while they last, then the rest in smaller groups.
+template <template <size_t> class StepOf, size_t kColumns, size_t kRows>
+HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
+  using Step = StepOf<kColumns>;
+  const size_t row_bytes = block.row_bytes, steps = block.quads / Step::kQuads;
+  for (; row + kRows <= block.row_count; row += kRows) {
+    I32 sums[kRows][kColumns];
+    Unrolled<kRows * kColumns>([&](size_t i) BITLANE_INLINED {
+      sums[i / kColumns][i % kColumns] = hn::LoadU(kI32, block.initial + i % kColumns * kLanes);
+    });
+
+    // The first groups of rows each prefetch one upcoming column. The others prefetch what they load anyway.
+    const size_t group = row / Step::kMostRows;
+    const bool prefetches = block.upcoming != nullptr && group < kColumns;
+    const ptrdiff_t ahead = prefetches ? block.upcoming + group * block.column_bytes - block.weights : 0;
+
+    const std::byte* rows = block.rows + row * row_bytes;
+    const int8_t* weights = block.weights;
+    for (size_t left = steps; left > 0; --left, rows += Step::kRowBytes, weights += Step::kQuads * kVectorBytes) {
+      const Step step(weights, block);
+      for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
+        __builtin_prefetch(weights + ahead + line, 0, 2);
+      Unrolled<kRows>([&](size_t r) BITLANE_INLINED { step.Add(rows + r * row_bytes, sums[r]); });
+    }
+
+    int32_t* const stored = block.sums + row * kLanes;
+    Unrolled<kRows * kColumns>([&](size_t i) BITLANE_INLINED {
+      const size_t r = i / kColumns, c = i % kColumns;
+      hn::Store(sums[r][c], kI32, stored + (c * kBlockRows + r) * kLanes);
+    });
+  }
+  if constexpr (kRows > 1) MultiplyRows<StepOf, kColumns, (kRows > 4 ? 4 : 1)>(block, row);
+}
+
+template <template <size_t> class StepOf, size_t kColumns>
+void Multiply(const GemmBlock& original) {
+  const GemmBlock block = original;  // A copy cannot alias the sums.
+  MultiplyRows<StepOf, kColumns, StepOf<kColumns>::kMostRows>(block, 0);
+}
+
+void AddSpills(const GemmBlock& block, size_t columns, size_t first_row, std::span<const Spill> spills) {
+  for (const auto [row, depth, value] : spills) {
+    const U8 selector = hn::BitCast(kU8, hn::Set(kI32, 1 << (depth % 4 * 8)));
+    const I16 factor = hn::Set(kI16, static_cast<int16_t>(value));
+    for (size_t c = 0; c < columns; ++c) {
+      const I8 weights = hn::Load(kI8, block.weights + c * block.column_bytes + depth / 4 * kVectorBytes);
+      int32_t* const sums = block.sums + (c * kBlockRows + row - first_row) * kLanes;
+      const I16 selected = hn::SatWidenMulPairwiseAdd(kI16, selector, weights);
+      hn::Store(AddPairProducts(hn::Load(kI32, sums), selected, factor), kI32, sums);
+    }
+  }
+}
+
+template <ByteProducts kProducts>
+constexpr GemmKernels MakeKernels() {
+  GemmKernels kernels = {.block_columns = kBlockColumns, .multiply = {}, .add_spills = AddSpills};
+  [&]<size_t... kLess>(std::index_sequence<kLess...>) {
+    const auto set = [&](RowForm form, size_t less, GemmKernels::Multiply* kernel) {
+      kernels.multiply[static_cast<size_t>(form)][less] = kernel;
+    };
+    (set(RowForm::kWords, kLess, Multiply<WordStep, kLess + 1>), ...);
+    if constexpr (kProducts == ByteProducts::kExactQuads) {
+      (set(RowForm::kBytesRun1, kLess, Multiply<QuadStep, kLess + 1>), ...);
+    } else if constexpr (kProducts == ByteProducts::kPairs) {
+      (set(RowForm::kBytesRun1, kLess, Multiply<Run<1>::Step, kLess + 1>), ...);
+      (set(RowForm::kBytesRun2, kLess, Multiply<Run<2>::Step, kLess + 1>), ...);
+      (set(RowForm::kBytesRun4, kLess, Multiply<Run<4>::Step, kLess + 1>), ...);
+    }
+  }(std::make_index_sequence<kBlockColumns>());
+  return kernels;
+}
+
+constexpr GemmKernels kKernels = MakeKernels<kByteProducts>();
+
+}  // namespace
+}  // namespace bitlane::highway::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+#define BITLANE_ENTRY kKernels
+namespace bitlane::highway {
+
+const GemmKernels& GemmKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }
+
+}  // namespace bitlane::highway
+#endif

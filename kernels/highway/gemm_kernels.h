@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace bitlane::highway {
+
+// Weights are packed in columns of one vector's worth of channels: [depth / 4][lanes][4] int8, aligned.
+// Sums are computed in blocks of [columns][kBlockRows][lanes] int32, aligned, modulo 2^32.
+inline constexpr size_t kBlockRows = 48;
+inline constexpr size_t kMostBlockColumns = 4;
+
+// How the left operand's rows are stored and multiplied.
+enum class RowForm : uint8_t {
+  // uint8. With ByteProducts::kPairs, the products of the first halves of 1, 2 or 4 consecutive quads are summed in 16
+  // bits, and so are those of the second halves: the caller ensures that these sums fit. With kExactQuads only the
+  // first exists, and is exact for all values.
+  kBytesRun1,
+  kBytesRun2,
+  kBytesRun4,
+  // int16, each quad in the order 0, 2, 1, 3. Exact for all values.
+  kWords,
+};
+
+constexpr size_t RunOf(RowForm form) { return size_t{1} << static_cast<size_t>(form); }
+
+struct GemmBlock {
+  const std::byte* rows;
+  size_t row_bytes;
+  size_t row_count;  // At most kBlockRows.
+  size_t quads;      // The depth, in fours. A multiple of the form's run.
+  const int8_t* weights;
+  size_t column_bytes;
+  int16_t weight_zero_point;  // Only kWords subtracts it.
+  const int32_t* initial;     // [columns][lanes]
+  int32_t* sums;
+  const int8_t* upcoming;  // Weights to prefetch meanwhile, as many as the block's own; or null.
+};
+
+// An element that was taken out of a row, since it would have overflowed a 16-bit sum.
+struct Spill {
+  uint32_t row;
+  uint32_t depth;
+  int32_t value;
+};
+
+struct GemmKernels {
+  // sums[column][row] = initial[column] + rows[row] * weights[column]. Touches no other row, and never allocates.
+  using Multiply = void(const GemmBlock& block);
+
+  size_t block_columns;                      // The most that one call takes.
+  Multiply* multiply[4][kMostBlockColumns];  // By form and column count less one; null where the target lacks one.
+
+  // Adds the products of `spills` to the block's sums. `first_row` is the block's.
+  void (*add_spills)(const GemmBlock& block, size_t columns, size_t first_row, std::span<const Spill> spills);
+};
+
+const GemmKernels& GemmKernelsFor(int64_t target);
+
+}  // namespace bitlane::highway

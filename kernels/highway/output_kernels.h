@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/requantization.h"
+
+namespace bitlane::highway {
+
+inline constexpr size_t kMostLanes = 16;
+
+// The FixedScale of each channel of a column: as many channels as a vector has 32-bit lanes.
+struct alignas(64) ColumnScales {
+  // The parts of FixedScale that the column needs.
+  enum Form : uint8_t { kPlain, kSignTerm, kFull, kFormCount };
+
+  uint64_t multiplier[2][kMostLanes / 2];  // Those of the even channels, then of the odd.
+  uint64_t addend[2][kMostLanes / 2];
+  int32_t right_shift[kMostLanes];
+  uint32_t left_shift[kMostLanes];
+  uint32_t sign_mask[kMostLanes];
+};
+
+// A column of sums, and the place of its results in a row-major tensor.
+struct ColumnOutput {
+  const int32_t* sums;  // [rows][lanes], aligned. Readable up to one vector past the next multiple of four rows.
+  size_t rows;
+  size_t channels;  // At most `lanes`. Nothing past them is written.
+  std::byte* output;
+  size_t row_bytes;
+};
+
+struct OutputKernels {
+  // Requantizes sums to which kUnsignedOffset was added. Exact wherever the scales are.
+  using Requantize = void(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column);
+
+  Requantize* to_8_bits[ColumnScales::kFormCount];
+  Requantize* to_int16[ColumnScales::kFormCount];
+  Requantize* to_int32[ColumnScales::kFormCount];
+
+  // Requantizes plain sums to 8 bits or int16 under Rounding::kFloat64, with one of `factors` for each lane.
+  void (*through_float64)(const double* factors, const Requantization& requantization, const ColumnOutput& column);
+
+  // Stores the sums as int32.
+  void (*copy)(const ColumnOutput& column);
+
+  // Makes a column of sums from one vector of each row of a matrix, plus `initial`.
+  void (*extract_column)(const int32_t* matrix, size_t rows, size_t row_stride, const int32_t* initial, int32_t* sums);
+};
+
+const OutputKernels& OutputKernelsFor(int64_t target);
+
+}  // namespace bitlane::highway

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/requantization.h"
+#include "kernels/highway/output_kernels.h"
+
+namespace bitlane::highway {
+
+// What is known at load of one channel's sums.
+struct ChannelSums {
+  int64_t bias = 0;   // Still to be added.
+  int64_t bound = 0;  // Of their magnitude without it.
+};
+
+// Turns int32 sums of products into a layer's output: adds the bias, wraps to the accumulator's type, and requantizes
+// if asked to. Channels go in columns, one to a vector. Exact for every scale, since a column for which no vector form
+// is proved takes scalar code.
+class OutputStage {
+ public:
+  // Unless `accumulator` is int32, Store needs every bound to fit int32.
+  OutputStage(int64_t target, std::span<const ChannelSums> channels, ElementType accumulator,
+              std::optional<Requantization> requantization);
+
+  size_t element_bytes() const { return Traits(type_).bytes; }
+
+  // What the sums of a column, and of those after it, must start from. Not aligned.
+  const int32_t* initial(size_t column) const { return initial_.data() + column * lanes_; }
+
+  // `sums` is as ColumnOutput asks. `output` points to channel 0 of the first row.
+  void Store(size_t column, const int32_t* sums, size_t rows, std::byte* output, size_t row_bytes) const {
+    const size_t first = column * lanes_;
+    const ColumnOutput to = {sums, rows, std::min(lanes_, bias_.size() - first), output + first * element_bytes(),
+                             row_bytes};
+    if (OutputKernels::Requantize* kernel = kernels_[column]) return kernel(scales_[column], *requantization_, to);
+    StoreWithoutFixedScales(first, to);
+  }
+
+  // The same in scalar code, for sums that started from zero and may not fit int32.
+  void StoreWide(size_t column, const int64_t* sums, size_t rows, std::byte* output, size_t row_bytes) const;
+
+ private:
+  // Sets the column's kernel, scales and initial sums, if all its channels have a FixedScale.
+  void PrepareFixedScales(size_t column, std::span<const ChannelSums> channels);
+  void StoreWithoutFixedScales(size_t first_channel, const ColumnOutput& to) const;
+  void StoreOne(int64_t sum, size_t channel, std::byte* output) const;
+
+  const OutputKernels& all_kernels_;
+  size_t lanes_;
+  ElementType accumulator_, type_;
+  std::optional<Requantization> requantization_;
+  std::vector<int64_t> bias_;
+  std::vector<int32_t> initial_;
+  std::vector<OutputKernels::Requantize*> kernels_;  // By column; null where there are no fixed scales.
+  std::vector<ColumnScales> scales_;
+  std::vector<double> factors_;  // By channel, if the vector kernel for Rounding::kFloat64 applies.
+};
+
+}  // namespace bitlane::highway
