@@ -48,6 +48,7 @@ struct Offer {
   double cost = 0;  // Estimated nanoseconds on one core.
 
   // Does the costly part, such as packing weights. Only the winning offer's is called, while the site still exists.
+  // It may still decline.
   std::function<absl::StatusOr<std::unique_ptr<Step>>()> prepare;
 
   int64_t work = 1;  // How many independent parts threads can share.

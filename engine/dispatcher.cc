@@ -27,11 +27,14 @@ std::vector<int32_t> LastReaders(const Graph& graph) {
   return last;
 }
 
-// `later` holds the choices for all nodes after the site.
-absl::StatusOr<Choice> Choose(const Site& site, const std::vector<Choice>& later) {
+using Verdicts = std::vector<std::pair<std::string_view, std::string>>;
+
+// `later` holds the choices for all nodes after the site. The backends of `withdrawn` are not asked.
+absl::StatusOr<Choice> Choose(const Site& site, const std::vector<Choice>& later, const Verdicts& withdrawn = {}) {
   Choice best;
-  std::vector<std::pair<std::string_view, std::string>> verdicts;
+  Verdicts verdicts = withdrawn;
   for (const Backend* backend : site.options.backends) {
+    if (std::ranges::count(withdrawn, backend->name, &Verdicts::value_type::first) > 0) continue;
     Offers offers = backend->offer(site);
     if (!offers.ok()) {
       // Anything but a refusal, such as an error in a subgraph, is the model's error.
@@ -85,8 +88,14 @@ absl::StatusOr<std::vector<PlannedStep>> Dispatch(const Graph& graph, const Plan
   std::vector<PlannedStep> steps;
   for (size_t index = 0; index < graph.nodes.size(); index += steps.back().offer.node_count) {
     PlannedStep& planned = steps.emplace_back(std::move(choices[index].first));
-    const std::span nodes = std::span(graph.nodes).subspan(index, planned.offer.node_count);
-    if (absl::Status status = Prepare(nodes, planned); !status.ok()) return At(Describe(nodes[0]), status);
+    for (Verdicts withdrawn;;) {
+      const absl::Status status = Prepare(std::span(graph.nodes).subspan(index, planned.offer.node_count), planned);
+      if (status.ok()) break;
+      if (!absl::IsUnimplemented(status)) return At(Describe(graph.nodes[index]), status);
+      withdrawn.emplace_back(planned.backend, status.message());
+      BITLANE_ASSIGN_OR_RETURN(Choice next, Choose({graph, index, last_reader, options}, choices, withdrawn));
+      planned = std::move(next.first);
+    }
   }
   return steps;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "engine/backends/highway/backend.h"
 #include "engine/backends/onednn/backend.h"
 #include "engine/backends/reference/backend.h"
 #include "engine/backends/xnnpack/backend.h"
@@ -22,6 +23,7 @@ absl::Status CheckChoice(std::string_view option, const std::string& value, cons
 
 std::span<const Backend* const> AllBackends() {
   static constexpr const Backend* kAll[] = {
+      &highway::kBackend,
       &onednn::kBackend,
 #ifdef BITLANE_HAVE_XNNPACK
       &xnnpack::kBackend,

@@ -1,0 +1,36 @@
+#include "engine/backends/highway/backend.h"
+
+#include <algorithm>
+
+#include "engine/backends/highway/offers.h"
+#include "graph/ops/conv.h"
+#include "graph/ops/layout.h"
+#include "graph/ops/lstm.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/pool.h"
+#include "graph/ops/quantized.h"
+
+namespace bitlane::highway {
+namespace {
+
+Offers OffersFor(const Site& site) {
+  const Node& node = site.node();
+  const auto is_empty = [&](ValueId id) { return site.graph.values[id].type.count() == 0; };
+  if (std::ranges::any_of(node.inputs, is_empty) || std::ranges::any_of(node.outputs, is_empty)) {
+    return Decline("a tensor is empty");
+  }
+  if (node.op.As<ops::Conv>() != nullptr) return OfferConv(site);
+  if (node.op.As<ops::MatMul>() != nullptr) return OfferMatMul(site);
+  if (node.op.As<ops::IntegerLstm>() != nullptr) return OfferIntegerLstm(site);
+  if (node.op.As<ops::MaxPool>() != nullptr) return OfferMaxPool(site);
+  if (node.op.As<ops::AveragePool>() != nullptr) return OfferAveragePool(site);
+  if (node.op.As<ops::QuantizedSum>() != nullptr) return OfferQuantizedSum(site);
+  if (node.op.As<ops::Transpose>() != nullptr) return OfferTranspose(site);
+  return OfferPointwise(site);
+}
+
+}  // namespace
+
+const Backend kBackend = {"highway", OffersFor};
+
+}  // namespace bitlane::highway

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/backend.h"
+
+// Each function is for sites of the op that it is named after.
+namespace bitlane::highway {
+
+Offers OfferConv(const Site& site);
+Offers OfferMatMul(const Site& site);
+Offers OfferIntegerLstm(const Site& site);
+Offers OfferMaxPool(const Site& site);
+Offers OfferAveragePool(const Site& site);
+Offers OfferQuantizedSum(const Site& site);
+Offers OfferTranspose(const Site& site);
+
+// For sites of any other op.
+Offers OfferPointwise(const Site& site);
+
+}  // namespace bitlane::highway

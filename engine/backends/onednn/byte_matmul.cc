@@ -1,0 +1,69 @@
+#include "engine/backends/onednn/byte_matmul.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "oneapi/dnnl/dnnl_threadpool.h"
+
+namespace bitlane::onednn {
+namespace {
+
+using Type = dnnl::memory::data_type;
+using Layout = dnnl::memory::format_tag;
+
+// Our own threads share the work, tile by tile. The setting belongs to the calling thread.
+void StayOnThisThread() { dnnl_threadpool_interop_set_max_concurrency(1); }
+
+}  // namespace
+
+ByteMatMul::ByteMatMul(int64_t rows, int64_t depth, int64_t channels)
+    : rows_(rows), depth_(depth), channels_(channels), engine_(dnnl::engine::kind::cpu, 0) {
+  StayOnThisThread();
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  descriptor_ = {engine_,
+                 {{rows, depth}, Type::u8, Layout::ab},
+                 {{depth, channels}, Type::s8, Layout::any},
+                 {{rows, channels}, Type::s32, Layout::ab},
+                 attributes};
+  primitive_ = dnnl::matmul(descriptor_);
+}
+
+AlignedBuffer ByteMatMul::Pack(const int8_t* weights) const {
+  AlignedBuffer packed(descriptor_.weights_desc().get_size());
+  dnnl::memory from({{depth_, channels_}, Type::s8, Layout::ba}, engine_, const_cast<int8_t*>(weights));
+  dnnl::memory to(descriptor_.weights_desc(), engine_, packed.data());
+  dnnl::stream stream(engine_);
+  dnnl::reorder(from, to).execute(stream, from, to);
+  stream.wait();
+  return packed;
+}
+
+void ByteMatMul::Run(const uint8_t* input, const std::byte* packed, int32_t* sums, std::byte* scratch) const {
+  StayOnThisThread();
+  dnnl::stream stream(engine_);
+  primitive_.execute(stream, {{DNNL_ARG_SRC, {descriptor_.src_desc(), engine_, const_cast<uint8_t*>(input)}},
+                              {DNNL_ARG_WEIGHTS, {descriptor_.weights_desc(), engine_, const_cast<std::byte*>(packed)}},
+                              {DNNL_ARG_DST, {descriptor_.dst_desc(), engine_, sums}},
+                              {DNNL_ARG_SCRATCHPAD, {descriptor_.scratchpad_desc(), engine_, scratch}}});
+  stream.wait();
+}
+
+bool ByteMatMul::PassesProbe(const int8_t* weights, const std::byte* packed) const {
+  // The last row is all 255. The first is 255 where channel 0's weight is positive, which makes its largest sum.
+  std::vector<uint8_t> input(rows_ * depth_, 255);
+  if (rows_ > 1)
+    std::transform(weights, weights + depth_, input.begin(), [](int8_t weight) { return weight > 0 ? 255 : 0; });
+  std::vector<int32_t> sums(rows_ * channels_);
+  Run(input.data(), packed, sums.data(), AlignedBuffer(scratch_bytes()).data());
+  for (const int64_t row : {int64_t{0}, rows_ - 1}) {
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      int32_t sum = 0;
+      for (int64_t k = 0; k < depth_; ++k) sum += input[row * depth_ + k] * weights[channel * depth_ + k];
+      if (sum != sums[row * channels_ + channel]) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace bitlane::onednn

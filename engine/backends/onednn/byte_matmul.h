@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "base/aligned_buffer.h"
+#include "oneapi/dnnl/dnnl.hpp"
+
+namespace bitlane::onednn {
+
+// uint8 [rows, depth] by int8 weights to int32 [rows, channels], on the calling thread. It throws dnnl::error.
+class ByteMatMul {
+ public:
+  ByteMatMul(int64_t rows, int64_t depth, int64_t channels);
+
+  std::string implementation() const { return descriptor_.impl_info_str(); }
+  size_t scratch_bytes() const { return descriptor_.scratchpad_desc().get_size(); }
+
+  // `weights` is [channels][depth].
+  AlignedBuffer Pack(const int8_t* weights) const;
+
+  void Run(const uint8_t* input, const std::byte* packed, int32_t* sums, std::byte* scratch) const;
+
+  // Whether the sums are exact for the largest inputs and for mixed ones. It guards CPUs that nobody has tested.
+  bool PassesProbe(const int8_t* weights, const std::byte* packed) const;
+
+ private:
+  int64_t rows_, depth_, channels_;
+  dnnl::engine engine_;
+  dnnl::matmul::primitive_desc descriptor_;
+  dnnl::matmul primitive_;
+};
+
+}  // namespace bitlane::onednn

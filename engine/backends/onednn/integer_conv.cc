@@ -1,0 +1,190 @@
+#include "engine/backends/onednn/integer_conv.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "engine/backends/highway/conv.h"
+#include "engine/backends/highway/followers.h"
+#include "engine/backends/onednn/byte_matmul.h"
+#include "engine/weight_cache.h"
+#include "graph/ops/conv.h"
+#include "kernels/highway/output_stage.h"
+#include "kernels/highway/patches.h"
+#include "kernels/highway/row_kernels.h"
+#include "kernels/highway/target_traits.h"
+
+namespace bitlane::onednn {
+namespace {
+
+using highway::ConvShape;
+
+bool Has(dnnl::cpu_isa isa) {
+  const auto bits = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
+
+bool HasVnni() { return Has(dnnl::cpu_isa::avx512_core_vnni) || Has(dnnl::cpu_isa::avx2_vnni); }
+
+// The output in tiles of one size, whose sums stay in the second cache. The last ones are padded.
+struct Tiling {
+  explicit Tiling(const ConvShape& shape)
+      : row_tiles(DivideUp<size_t>(shape.output_pixels(), 128)),
+        channel_tiles(DivideUp<size_t>(shape.output_channels, 256)),
+        rows(DivideUp<size_t>(shape.output_pixels(), row_tiles)),
+        channels(RoundUp(DivideUp<size_t>(shape.output_channels, channel_tiles), highway::kMostLanes)),
+        depth(shape.depth()),
+        sums(RoundUp(rows * depth, kCacheLine) + 2 * kCacheLine),
+        column(sums + rows * channels * sizeof(int32_t)),
+        library(column + (rows + 5) * kCacheLine),
+        end(library + (size_t{128} << 10) + 2 * (sums + column)) {}
+
+  size_t row_tiles, channel_tiles, rows, channels, depth;
+  size_t sums, column, library, end;  // Offsets in the scratch, which starts with the rows.
+};
+
+struct Weights {
+  std::vector<AlignedBuffer> tiles;
+  highway::OutputStage stage;
+  bool exact;
+};
+
+Weights Pack(const Site& site, const ConvShape& shape, const Tiling& tiling, const ByteMatMul& product) {
+  const ConvParams& params = *site.node().op.As<ops::Conv>();
+  const int8_t* filter = site.input(1).constant_ref().As<int8_t>();
+  std::vector<int8_t> padded(filter, filter + site.input(1).type.count());
+  padded.resize(tiling.channel_tiles * tiling.channels * tiling.depth);
+
+  std::vector<highway::ChannelSums> sums(shape.output_channels);
+  const int64_t padding = params.input_zero_point - Traits(shape.input_type).min;
+  for (size_t c = 0; c < sums.size(); ++c) {
+    sums[c].bias = site.input(2).constant_ref().Integer(static_cast<int64_t>(c));
+    for (const int8_t weight : std::span(padded).subspan(c * tiling.depth, tiling.depth)) {
+      sums[c].bias -= padding * weight;
+      sums[c].bound += int64_t{255} * std::abs(weight);
+    }
+  }
+  Weights weights = {{}, {site.options.target, sums, shape.accumulator, params.requantization}, true};
+  for (size_t tile = 0; tile < tiling.channel_tiles; ++tile) {
+    const int8_t* own = &padded[tile * tiling.channels * tiling.depth];
+    weights.exact &= product.PassesProbe(own, weights.tiles.emplace_back(product.Pack(own)).data());
+  }
+  return weights;
+}
+
+// A unit of work is one tile.
+class ConvStep final : public Step {
+ public:
+  ConvStep(const Site& site, const ConvShape& shape, ByteMatMul product, std::shared_ptr<const Weights> weights)
+      : shape_(shape),
+        tiling_(shape),
+        product_(std::move(product)),
+        weights_(std::move(weights)),
+        followers_(site),
+        target_(site.options.target),
+        zero_point_(site.node().op.As<ops::Conv>()->input_zero_point) {}
+
+  absl::Status Run(const Call& call) const override try {
+    for (auto unit = static_cast<size_t>(call.begin); std::cmp_less(unit, call.end); ++unit) {
+      const size_t first = unit / tiling_.channel_tiles * tiling_.rows, tile = unit % tiling_.channel_tiles;
+      const highway::Range pixels = {first, std::min<size_t>(first + tiling_.rows, shape_.output_pixels())};
+      if (tile == 0 || std::cmp_equal(unit, call.begin)) PrepareRows(call, pixels);
+      product_.Run(reinterpret_cast<const uint8_t*>(call.scratch), weights_->tiles[tile].data(),
+                   reinterpret_cast<int32_t*>(call.scratch + tiling_.sums), call.scratch + tiling_.library);
+      Store(call, pixels,
+            {tile * tiling_.channels, std::min<size_t>((tile + 1) * tiling_.channels, shape_.output_channels)});
+    }
+    return absl::OkStatus();
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+
+ private:
+  void PrepareRows(const Call& call, highway::Range pixels) const {
+    const std::byte* raw = call.inputs[0] + pixels.begin * tiling_.depth;
+    if (!shape_.is_pointwise()) {
+      highway::GatherPatchesFor(target_)(
+          shape_, {call.inputs[0], 0, static_cast<int64_t>(pixels.begin), static_cast<int64_t>(pixels.size()),
+                   zero_point_, call.scratch, tiling_.depth});
+      raw = call.scratch;
+    }
+    highway::RowKernelsFor(target_).to_bytes(reinterpret_cast<const uint8_t*>(raw), pixels.size() * tiling_.depth,
+                                             static_cast<uint8_t>(Traits(shape_.input_type).min),
+                                             reinterpret_cast<uint8_t*>(call.scratch));
+  }
+
+  void Store(const Call& call, highway::Range pixels, highway::Range channels) const {
+    const highway::OutputStage& stage = weights_->stage;
+    const size_t lanes = highway::TraitsOf(target_).lanes, pixel_bytes = shape_.output_channels * stage.element_bytes();
+    const auto* sums = reinterpret_cast<const int32_t*>(call.scratch + tiling_.sums);
+    auto* const column_sums = reinterpret_cast<int32_t*>(call.scratch + tiling_.column);
+    for (size_t column = channels.begin / lanes; column * lanes < channels.end; ++column, sums += lanes) {
+      highway::OutputKernelsFor(target_).extract_column(sums, pixels.size(), tiling_.channels, stage.initial(column),
+                                                        column_sums);
+      stage.Store(column, column_sums, pixels.size(), call.outputs[0] + pixels.begin * pixel_bytes, pixel_bytes);
+    }
+    followers_.Apply(call, pixels, channels);
+  }
+
+  ConvShape shape_;
+  Tiling tiling_;
+  ByteMatMul product_;
+  std::shared_ptr<const Weights> weights_;
+  highway::Followers followers_;
+  int64_t target_;
+  int32_t zero_point_;
+};
+
+absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape& shape) try {
+  const Tiling tiling(shape);
+  ByteMatMul product(static_cast<int64_t>(tiling.rows), shape.depth(), static_cast<int64_t>(tiling.channels));
+  if (product.implementation().starts_with("ref")) return Decline("it has only reference code for this shape");
+  if (product.scratch_bytes() > tiling.end - tiling.library) return Decline("it needs too much scratch memory");
+  auto weights = site.options.weights->Get<Weights>(site, absl::StrCat("onednn ", tiling.rows),
+                                                    [&] { return Pack(site, shape, tiling, product); });
+  if (!weights->exact) return Decline(product.implementation(), " is not exact on this CPU");
+  return std::make_unique<ConvStep>(site, shape, std::move(product), std::move(weights));
+} catch (const dnnl::error& error) {
+  return Decline(error.what());
+}
+
+double Cost(const Tiling& tiling) {
+  const double products_per_ns = Has(dnnl::cpu_isa::avx512_core_amx) ? 700 : HasVnni() ? 150 : 60;
+  const double outputs = static_cast<double>(tiling.rows * tiling.channels),
+               depth = static_cast<double>(RoundUp(tiling.depth, 64));
+  const double weights = static_cast<double>(tiling.channels) * depth * 0.04;
+  const double tile = 2500 + std::max(outputs * depth / products_per_ns, weights) + 0.25 * outputs;
+  return static_cast<double>(tiling.row_tiles) *
+         (static_cast<double>(tiling.channel_tiles) * tile + 0.05 * static_cast<double>(tiling.sums));
+}
+
+}  // namespace
+
+Offers OfferIntegerConv(const Site& site) {
+  BITLANE_ASSIGN_OR_RETURN(const ConvShape shape, highway::ShapeOfConv(site));
+  if (shape.input_element_bytes() != 1 || shape.accumulator != ElementType::kInt32)
+    return Decline("it has no 16-bit inputs or wider sums");
+  if (shape.groups() != 1 || shape.output_pixels() == 0) return Decline("the convolution is grouped or empty");
+  if (!site.input(1).constant || shape.filter_type == ElementType::kUint8 ||
+      site.node().op.As<ops::Conv>()->weight_zero_point != 0) {
+    return Decline("the weights are not constant, signed and symmetric");
+  }
+  if (!HasVnni() && shape.filter_type != ElementType::kInt4)
+    return Decline("without VNNI, pairs of int8 products saturate at 16 bits");
+  // Without VNNI some of its kernels pass sums through float32.
+  const int64_t bound = (shape.depth() * 255) << (Traits(shape.filter_type).bits - 1);
+  if (bound > (HasVnni() ? INT32_MAX : 1 << 24)) return Decline("the sums are too large to be proved exact");
+
+  const Tiling tiling(shape);
+  Offer offer = {.kernel = absl::StrCat("matmul ", shape.TypeNames()),
+                 .cost = Cost(tiling),
+                 .prepare = [site, shape] { return Prepare(site, shape); },
+                 .work = static_cast<int64_t>(tiling.row_tiles * tiling.channel_tiles),
+                 .scratch_bytes = tiling.end};
+  highway::Followers(site).AddTo(offer);
+  return std::vector{std::move(offer)};
+}
+
+}  // namespace bitlane::onednn

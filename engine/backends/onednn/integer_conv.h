@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/backend.h"
+
+namespace bitlane::onednn {
+
+// For an ops::Conv whose raw sums oneDNN provably computes exactly. The patches, the bias and the requantization are
+// ours, since oneDNN passes those through float32.
+Offers OfferIntegerConv(const Site& site);
+
+}  // namespace bitlane::onednn

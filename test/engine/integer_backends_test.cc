@@ -1,0 +1,326 @@
+// Highway and oneDNN against the reference backend: integer nodes of random shapes, with extreme values, on every
+// instruction set. BITLANE_TEST_SEEDS sets how many of each family.
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <numeric>
+#include <string_view>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "graph/ops/conv.h"
+#include "graph/ops/layout.h"
+#include "graph/ops/lstm.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/pool.h"
+#include "graph/ops/quantized.h"
+#include "test/support/integer_sample.h"
+#include "test/support/run_graph.h"
+
+namespace bitlane::test {
+namespace {
+
+using enum ElementType;
+using Sample = IntegerSample;
+
+ElementType Narrow(Sample& s) { return s.OneOf({kInt8, kInt8, kUint8, kInt16}); }
+
+struct Layer {
+  ElementType input, filter;
+  int64_t groups = 1, depth = 1, outputs = 1;  // The last two for each group.
+  int32_t height = 1, width = 1;               // Of the filter.
+  int32_t size = 12;                           // About that of the image.
+  bool plain_window = false;
+  bool fed_filter = false;
+};
+
+WindowAxis Axis(Sample& s, int32_t taps) {
+  return {s.OneOf({1, 1, 1, 2, 2, 3, 7}), s.OneOf({1, 1, 1, 1, 2, 3}), s.OneOf({0, taps / 2, taps / 2, taps + 2}),
+          s.OneOf({0, taps / 2, taps / 2, taps + 2})};
+}
+
+ValueId Convolve(Sample& s, const Layer& layer) {
+  const int64_t channels = layer.groups * layer.outputs;
+  const bool wide = layer.input == kInt16 && !s.OneIn(4);
+  ops::Conv op;
+  if (!layer.plain_window) op.window = {Axis(s, layer.height), Axis(s, layer.width)};
+  op.input_zero_point = layer.fed_filter && layer.input == kInt16 ? 0 : s.ZeroPoint(layer.input);
+  op.weight_zero_point =
+      layer.filter == kUint8 || (layer.filter == kInt8 && s.OneIn(10)) ? s.ZeroPoint(layer.filter) : 0;
+  const double magnitude = std::ldexp(std::sqrt(layer.depth * layer.height * layer.width),
+                                      Traits(layer.input).bits + Traits(layer.filter).bits - 3);
+  if (!s.OneIn(8))
+    op.requantization =
+        s.Output(s.OneIn(8) ? s.OneOf({kInt8, kInt16, kInt32}) : layer.input, channels, magnitude, wide);
+
+  const auto side = [&](const WindowAxis& axis, int64_t taps) {
+    return std::max<int64_t>(axis.Extent(taps) - axis.pad_before - axis.pad_after, 1) + s.Between(0, layer.size);
+  };
+  const Shape image = {s.OneOf({1, 1, 2}), side(op.window.y, layer.height), side(op.window.x, layer.width),
+                       layer.groups * layer.depth};
+  const ValueId input = s.Input({layer.input, image}, op.input_zero_point);
+  const TensorType filter = {layer.filter, {channels, layer.height, layer.width, layer.depth}};
+  const int64_t bias =
+      s.OneIn(6) ? (wide ? int64_t{1} << 40 : INT32_MAX) : std::min<int64_t>(std::llround(magnitude), INT32_MAX);
+  return s.Add(op, {input, layer.fed_filter ? s.Input(filter) : s.Constant(filter, op.weight_zero_point),
+                    s.Constant({wide ? s.OneOf({kInt48, kInt64}) : kInt32, {channels}}, -bias, bias)});
+}
+
+ElementType Weights(Sample& s) { return s.OneOf({kInt8, kInt8, kInt8, kInt4, kInt4, kUint8}); }
+
+void Pointwise(Sample& s) {
+  Convolve(s, {.input = Narrow(s),
+               .filter = Weights(s),
+               .depth = s.OneOf({s.Between(1, 70), 16 * s.Between(1, 8)}),
+               .outputs = s.Between(1, 150),
+               .plain_window = true});
+}
+
+// Small activations by large weights, where the choice between sums of 16 and 32 bits depends on the data.
+void SmallActivations(Sample& s) {
+  const int64_t depth = s.Between(4, 40) * int64_t{s.OneOf({4, 8, 16})}, channels = s.Between(30, 280);
+  const ops::Conv op = {{.input_zero_point = s.OneOf({-128, -128, -110, -40, 0, 90})}};
+  s.Add(op, {s.Input({kInt8, {1, 1, s.Between(1, 70), depth}}, op.input_zero_point),
+             s.Constant({kInt8, {channels, 1, 1, depth}}), s.Constant({kInt32, {channels}})});
+}
+
+void Deep(Sample& s) {
+  Convolve(s, {.input = Narrow(s),
+               .filter = Weights(s),
+               .depth = s.Between(500, 3000),
+               .outputs = s.Between(1, 100),
+               .size = 2,
+               .plain_window = true});
+}
+
+void Spatial(Sample& s) {
+  Convolve(s, {.input = Narrow(s),
+               .filter = Weights(s),
+               .groups = s.OneOf({1, 1, 1, 3}),
+               .depth = s.OneOf({1, 3, 3, 16, s.Between(2, 50)}),
+               .outputs = s.Between(1, 40),
+               .height = s.OneOf({1, 2, 3, 3, 5}),
+               .width = s.OneOf({1, 2, 3, 3, 7}),
+               .size = 20,
+               .fed_filter = s.OneIn(8)});
+}
+
+void Int4(Sample& s) {
+  Convolve(s, {.input = s.OneOf({kInt8, kUint8}),
+               .filter = kInt4,
+               .depth = s.Between(1, 70),
+               .outputs = s.Between(1, 70),
+               .height = s.Between(1, 3),
+               .width = s.Between(1, 3)});
+}
+
+void Depthwise(Sample& s) {
+  const int32_t side = s.OneOf({3, 3, 5, 0}), channels = s.OneOf({2, 4, 8, 16, s.Between(2, 100), s.Between(100, 300)});
+  Convolve(s, {.input = Narrow(s),
+               .filter = Weights(s),
+               .groups = channels,
+               .outputs = s.OneOf({1, 1, 1, 2, 3}),
+               .height = side > 0 ? side : s.Between(1, 10),
+               .width = side > 0 ? side : s.Between(1, 7),
+               .size = channels <= 16 ? 150 : s.OneOf({3, 15, 40})});
+}
+
+ValueId AddTo(Sample& s, ValueId a, ValueId b) {
+  const ElementType type = s.type(a).element;
+  const int32_t left_shift = type == kInt16 ? 14 : 20;
+  const Rounding rounding = s.OneOf({Rounding::kDouble, Rounding::kSingle});
+  const AddTerm half = {s.ZeroPoint(type), left_shift, {1 << 30, 31}, rounding};
+  const AddTerm less = {s.ZeroPoint(type), left_shift, s.ScaleNear(0.2, rounding), rounding};
+  const Requantization output = s.Output(type, 1, std::ldexp(1, left_shift + Traits(type).bits - 3));
+  return s.Add(ops::QuantizedAdd{{{half, less}, s.OneIn(3), output}}, {a, b});
+}
+
+ValueId LookUp(Sample& s, ValueId input) {
+  const ElementType type = s.type(input).element;
+  return s.Add(ops::Lookup{},
+               {input, s.Constant({type, {1 << Traits(type).bits}}, Traits(type).min, Traits(type).max)});
+}
+
+void Followed(Sample& s) {
+  const int64_t channels = s.Between(2, 200);
+  const bool depthwise = s.OneIn(2);
+  ValueId last = Convolve(s, {.input = Narrow(s),
+                              .filter = kInt8,
+                              .groups = depthwise ? channels : 1,
+                              .depth = depthwise ? 1 : 24,
+                              .outputs = depthwise ? 1 : channels,
+                              .height = 3,
+                              .width = 3});
+  if (Traits(s.type(last).element).bits > 16) return;
+  const ValueId other = s.OneIn(5) ? last : s.Input(TensorType(s.type(last)));
+  last = s.OneIn(2) ? AddTo(s, last, other) : AddTo(s, other, last);
+  if (s.OneIn(2)) LookUp(s, last);
+}
+
+Shape Image(Sample& s) {
+  return {s.Between(1, 2), s.Between(4, 19), s.Between(4, 19), s.OneOf({1, 16, s.Between(1, 90)})};
+}
+
+// Two inputs, of which one may be repeated along adjacent axes.
+std::vector<ValueId> Operands(Sample& s, ElementType type) {
+  const Shape whole = Image(s);
+  Shape part = whole;
+  const int first = s.Between(0, 4);
+  if (s.OneIn(2)) std::fill(part.begin() + first, part.begin() + s.Between(first, 4), 1);
+  if (part[0] == 1 && s.OneIn(2)) part.erase(part.begin());
+  std::vector<ValueId> operands = {s.Input({type, whole}), s.Input({type, part})};
+  std::swap(operands[0], operands[s.Between(0, 1)]);
+  return operands;
+}
+
+void Add(Sample& s) {
+  const std::vector<ValueId> operands = Operands(s, Narrow(s));
+  AddTo(s, operands[0], operands[1]);
+}
+
+void Multiply(Sample& s) {
+  const ElementType type = Narrow(s);
+  const Requantization output = s.Output(type, 1, std::ldexp(1, 2 * Traits(type).bits - 3));
+  s.Add(ops::QuantizedMul{{{s.ZeroPoint(type), s.ZeroPoint(type)}, output}}, Operands(s, type));
+}
+
+void Rescale(Sample& s) {
+  const ElementType type = s.OneOf({kInt8, kUint8, kInt16, kInt32});
+  const Requantization output =
+      s.Output(s.OneOf({kInt8, kUint8, kInt16, kInt32}), 1, std::ldexp(1, Traits(type).bits - 2));
+  s.Add(ops::Rescale{type == kInt32 ? 0 : s.ZeroPoint(type), output}, {s.Input({type, Image(s)})});
+}
+
+void Lookup(Sample& s) { LookUp(s, s.Input({Narrow(s), Image(s)})); }
+
+void Quantize(Sample& s) {
+  const ElementType type = Narrow(s);
+  const ValueId quantized = s.Add(ops::Quantize{type, s.OneOf({0.5F, 1.0F, 0.013F, 3.7F}), s.ZeroPoint(type)},
+                                  {s.Input({kFloat32, Image(s)})});
+  if (s.OneIn(2)) s.Add(ops::Dequantize{0.0371F, s.ZeroPoint(type)}, {quantized});
+}
+
+void Pool(Sample& s) {
+  const auto axis = [&](int32_t taps) {
+    return WindowAxis{s.Between(1, 3), 1, s.Between(0, taps - 1), s.Between(0, taps - 1)};
+  };
+  const int32_t height = s.Between(1, 4), width = s.Between(1, 4);
+  const PoolWindow window = {height, width, {axis(height), axis(width)}};
+  const ElementType type = Narrow(s);
+  const ops::AveragePool average = {
+      {window, s.OneOf({Division::kNearestAway, Division::kReciprocal}), s.ZeroPoint(type), s.ZeroPoint(type)}};
+  s.Add(s.OneIn(3) ? Op(ops::MaxPool{window}) : Op(average), {s.Input({type, Image(s)})});
+}
+
+void Sum(Sample& s) {
+  const ElementType type = Narrow(s);
+  const int first = s.Between(0, 3);
+  std::vector<int> axes(s.Between(1, 4 - first));
+  std::iota(axes.begin(), axes.end(), first);
+  s.Add(ops::QuantizedSum{axes, s.ZeroPoint(type), s.Output(type, 1, std::ldexp(1, Traits(type).bits + 3))},
+        {s.Input({type, Image(s)})});
+}
+
+void Transpose(Sample& s) {
+  const Shape shape = {s.Between(1, 2), s.OneOf({3, s.Between(2, 40)}), s.Between(2, 30), s.Between(2, 30)};
+  const auto permutation = s.OneOf<std::vector<int>>({{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 1, 3, 2}, {2, 3, 0, 1}});
+  s.Add(ops::Transpose{permutation}, {s.Input({s.OneOf({kInt8, kInt16, kInt32}), shape})});
+}
+
+void MatMul(Sample& s) {
+  const ElementType type = s.OneOf({kInt8, kInt8, kUint8}), left = s.OneIn(4) ? kInt16 : type;
+  const int64_t depth = s.OneOf({s.Between(1, 80), 700}), columns = s.Between(1, 70);
+  ops::MatMul op = {left == kInt16 ? kInt64 : kInt32, left == kInt16 ? 0 : s.ZeroPoint(left), s.ZeroPoint(type)};
+  if (!s.OneIn(3)) op.requantization = s.Output(left, 1, std::ldexp(1, Traits(left).bits + 8), left == kInt16);
+  s.Add(op, {s.Input({left, {s.OneOf({1, 2}), s.OneOf({1, 3}), s.Between(1, 60), depth}}),
+             s.Input({type, {s.OneOf({1, 3}), depth, columns}})});
+}
+
+void Lstm(Sample& s) {
+  const ElementType type = s.OneOf({kInt8, kInt16});
+  const int64_t batch = s.OneOf({1, 1, 3, 50}), steps = s.Between(1, batch == 1 ? 60 : 20),
+                units = s.Between(1, batch == 50 ? 20 : 70);
+  const int64_t inputs = batch == 1 && s.OneIn(4) ? 700 : s.Between(1, 40);
+  ops::IntegerLstm op;
+  op.time_major = s.OneIn(2);
+  op.input_zero_point = s.ZeroPoint(type);
+  op.hidden_zero_point = s.ZeroPoint(type);
+  op.saturate_terms = s.OneIn(2);
+  op.gate_rounding = type == kInt8 ? Rounding::kDouble : Rounding::kSingle;
+  for (auto* scales : {&op.input_scales, &op.recurrent_scales}) {
+    for (Scale& scale : *scales)
+      scale = type == kInt8 ? s.ScaleNear(s.OneOf({0.1, 3.0}), op.gate_rounding)
+                            : Scale{s.Between(1 << 14, 32767), s.Between(21, 26)};
+  }
+  op.cell_rounding = s.OneOf({Rounding::kDouble, Rounding::kSingle, Rounding::kAway});
+  const auto cell_scale = [&](int32_t shift) {
+    return op.cell_rounding == Rounding::kAway ? Scale{1, shift} : s.ScaleNear(std::ldexp(1, -shift), op.cell_rounding);
+  };
+  op.forget_scale = cell_scale(15);
+  op.update_scale = cell_scale(s.Between(12, 20));
+  op.cell_max = s.OneOf({32767, 5000});
+  op.cell_min = s.OneOf({-32768, -op.cell_max});
+  op.hidden = {type,
+               Rounding::kDouble,
+               {s.ScaleNear(std::ldexp(1, Traits(type).bits - 31), Rounding::kDouble)},
+               s.ZeroPoint(type),
+               static_cast<int32_t>(Traits(type).min),
+               static_cast<int32_t>(Traits(type).max)};
+  const int64_t bias = type == kInt16 && s.OneIn(4) ? int64_t{1} << 34 : 1 << 14;
+  const auto table = [&](int64_t low) { return s.Constant({kInt16, {1 << 16}}, low, INT16_MAX); };
+  s.Add(op, {s.Input({type, {op.time_major ? steps : batch, op.time_major ? batch : steps, inputs}}),
+             s.Constant({kInt8, {4 * units, inputs}}), s.Constant({kInt8, {4 * units, units}}),
+             s.Constant({type == kInt8 ? kInt32 : kInt64, {4 * units}}, -bias, bias), s.Input({type, {batch, units}}),
+             s.Input({kInt16, {batch, units}}), table(0), table(INT16_MIN), table(INT16_MIN)});
+}
+
+struct Family {
+  const char* name;
+  void (*build)(Sample& s);
+  std::string_view backend = "highway";
+};
+
+void PrintTo(const Family& family, std::ostream* out) { *out << family.name; }
+
+constexpr Family kFamilies[] = {
+    {"Pointwise", Pointwise},
+    {"SmallActivations", SmallActivations},
+    {"Deep", Deep},
+    {"Spatial", Spatial},
+    {"Depthwise", Depthwise},
+    {"Followed", Followed},
+    {"Add", Add},
+    {"Multiply", Multiply},
+    {"Rescale", Rescale},
+    {"Lookup", Lookup},
+    {"Quantize", Quantize},
+    {"Pool", Pool},
+    {"Sum", Sum},
+    {"Transpose", Transpose},
+    {"MatMul", MatMul},
+    {"Lstm", Lstm},
+    {"Int4OnOneDnn", Int4, "onednn"},
+};
+
+class IntegerBackendsTest : public testing::TestWithParam<Family> {};
+INSTANTIATE_TEST_SUITE_P(EveryFamily, IntegerBackendsTest, testing::ValuesIn(kFamilies),
+                         testing::PrintToStringParamName());
+
+TEST_P(IntegerBackendsTest, EqualsTheReference) {
+  const char* const asked = std::getenv("BITLANE_TEST_SEEDS");
+  const int64_t seeds = asked == nullptr ? 100 : std::strtol(asked, nullptr, 10);
+  for (int64_t seed = 0; seed < seeds; ++seed) {
+    Sample sample(seed);
+    GetParam().build(sample);
+    const Graph graph = sample.Finish();
+    const GraphRun want = RunGraph(graph, sample.inputs, "reference");
+    for (const Isa& isa : AvailableIsas()) {
+      const GraphRun got = RunGraph(graph, sample.inputs, GetParam().backend, isa, seed % 3 == 0 ? 3 : 1);
+      ASSERT_THAT(got.backends, testing::Each(GetParam().backend)) << "seed " << seed << " on " << isa.name;
+      ASSERT_TRUE(got.outputs == want.outputs) << "seed " << seed << " on " << isa.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace bitlane::test

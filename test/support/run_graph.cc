@@ -1,0 +1,80 @@
+#include "test/support/run_graph.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+
+#include "base/aligned_buffer.h"
+#include "engine/backends/reference/backend.h"
+#include "engine/options.h"
+#include "engine/program.h"
+#include "engine/team.h"
+#include "engine/weight_cache.h"
+#include "gtest/gtest.h"
+
+namespace bitlane::test {
+namespace {
+
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(size_t bytes) : bytes_(bytes), page_(sysconf(_SC_PAGESIZE)), usable_(RoundUp(bytes, page_)) {
+    start_ = static_cast<std::byte*>(mmap(nullptr, usable_ + page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(start_, usable_, PROT_READ | PROT_WRITE);
+    std::fill_n(start_, usable_, std::byte{0xA5});
+  }
+  ~GuardedBuffer() { munmap(start_, usable_ + page_); }
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+
+  std::byte* begin() const { return end() - bytes_; }
+  std::byte* end() const { return start_ + usable_; }
+
+ private:
+  size_t bytes_, page_, usable_;
+  std::byte* start_;
+};
+
+// The reference backend, for what no other takes.
+Offers LastResort(const Site& site) {
+  BITLANE_ASSIGN_OR_RETURN(std::vector<Offer> offers, reference::kBackend.offer(site));
+  for (Offer& offer : offers) offer.cost = 1e12;
+  return offers;
+}
+
+}  // namespace
+
+GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend, const Isa& isa,
+                  int threads) {
+  static ThreadPool pool(2);
+  const Backend last_resort = {"reference", LastResort};
+  WeightCache weights;
+  const PlanOptions options = {.backends = {*std::ranges::find(AllBackends(), backend, &Backend::name), &last_resort},
+                               .target = isa.target,
+                               .threads = threads,
+                               .weights = &weights};
+  const Program program = Program::Compile(graph, options).value();
+
+  std::deque<GuardedBuffer> input_buffers, output_buffers;
+  std::vector<const std::byte*> input_data;
+  for (const Bytes& input : inputs) {
+    std::ranges::copy(input, input_buffers.emplace_back(input.size()).begin());
+    input_data.push_back(input_buffers.back().begin());
+  }
+  std::vector<std::byte*> output_data;
+  for (const ValueId id : graph.outputs) {
+    output_data.push_back(output_buffers.emplace_back(graph.values[id].type.bytes()).begin());
+  }
+  const GuardedBuffer memory(program.memory_bytes());
+  const auto team = threads > 1 ? std::make_shared<Team>(pool, threads) : nullptr;
+  EXPECT_EQ(program.Run(input_data, output_data, memory.begin(), {.team = team.get()}), absl::OkStatus());
+
+  GraphRun run;
+  for (const GuardedBuffer& output : output_buffers) run.outputs.emplace_back(output.begin(), output.end());
+  for (const PlannedStep& step : program.steps()) run.backends.push_back(step.backend);
+  return run;
+}
+
+}  // namespace bitlane::test

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "engine/isa.h"
+#include "graph/graph.h"
+
+namespace bitlane::test {
+
+using Bytes = std::vector<std::byte>;
+
+struct GraphRun {
+  std::vector<Bytes> outputs;
+  std::vector<std::string_view> backends;  // Of the steps.
+};
+
+// Runs a graph without state, preferring `backend` wherever it makes an offer. Every input, output and the memory of
+// the run end at a page that cannot be touched.
+GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend,
+                  const Isa& isa = AvailableIsas().front(), int threads = 1);
+
+}  // namespace bitlane::test
