@@ -5,7 +5,6 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/quantized.h"
-#include "graph/ops/resize.h"
 #include "graph/ops/transpose_conv.h"
 #include "graph/rewrites/rules.h"
 
@@ -34,7 +33,6 @@ std::optional<Op> EditRequantization(const Op& op, Edit edit) {
   edit_optional(op.As<ops::Conv>());
   edit_optional(op.As<ops::TransposeConv>());
   edit_optional(op.As<ops::MatMul>());
-  edit_optional(op.As<ops::Bilinear>());
   edit_output(op.As<ops::Rescale>());
   edit_output(op.As<ops::QuantizedAdd>());
   edit_output(op.As<ops::QuantizedMul>());

@@ -1,8 +1,8 @@
+// RESIZE, as one pass along each of the two axes.
 #include <algorithm>
 #include <vector>
 
 #include "graph/ops/layout.h"
-#include "graph/ops/resize.h"
 #include "graph/tosa/lowering.h"
 
 namespace bitlane::tosa {
@@ -10,12 +10,17 @@ namespace {
 
 using enum ElementType;
 
+// Output position i lies fraction[i] / unit of the way from input position low[i] to high[i].
+struct Taps {
+  int64_t unit = 1;
+  std::vector<int64_t> low = {}, high = {}, fraction = {};
+};
+
 void CheckRange(Operation& op, std::string_view what, int64_t value, int64_t least, int64_t end) {
   op.Expect(value >= least && value < end, what, " is ", value, "; expected ", least, " to ", end - 1);
 }
 
-// Integer weights add up to the scale's numerator, and float ones to 1.
-std::vector<ResizeTap> TapsAlong(Operation& op, size_t axis) {
+Taps TapsAlong(Operation& op, size_t axis) {
   constexpr int64_t kSizeLimit = 16384;
   const Shape scale = op.Numbers("scale", 4);
   const int64_t unit = scale[2 * axis - 2], step = scale[2 * axis - 1], input = op.shape(op.input())[axis];
@@ -29,22 +34,40 @@ std::vector<ResizeTap> TapsAlong(Operation& op, size_t axis) {
   CheckDivision(op, last - offset, step);
   if (op.status().ok()) CheckRange(op, "an output size", last < offset ? 0 : (last - offset) / step + 1, 1, kSizeLimit);
 
-  const auto divisor = static_cast<float>(op.result_element() == kFloat32 ? unit : 1);
-  std::vector<ResizeTap> taps;
+  Taps taps = {unit};
   for (int64_t position = offset; position <= last && op.status().ok(); position += step) {
-    const auto before = static_cast<int32_t>(position < 0 ? -1 : position / unit);
-    const float weight = static_cast<float>(position - before * unit) / divisor;
-    taps.push_back({{std::max(before, 0), std::min(before + 1, static_cast<int32_t>(input - 1))},
-                    {static_cast<float>(unit) / divisor - weight, weight}});
+    const int64_t before = position < 0 ? -1 : position / unit;
+    taps.low.push_back(std::max<int64_t>(before, 0));
+    taps.high.push_back(std::min(before + 1, input - 1));
+    taps.fraction.push_back(position - before * unit);
   }
   return taps;
 }
 
+ValueId Pick(Operation& op, ValueId x, int axis, const std::vector<int64_t>& positions) {
+  return op.Add(ops::Gather{axis}, {x, op.Constant({kInt32, {std::ssize(positions)}}, positions)});
+}
+
 ValueId Nearest(Operation& op, ValueId x, int axis) {
-  std::vector<int64_t> nearest;
-  for (const auto& [positions, weights] : TapsAlong(op, axis))
-    nearest.push_back(positions[weights[1] >= weights[0] ? 1 : 0]);
-  return op.Add(ops::Gather{axis}, {x, op.Constant({kInt32, {std::ssize(nearest)}}, nearest)});
+  Taps taps = TapsAlong(op, axis);
+  for (size_t i = 0; i < taps.low.size(); ++i) {
+    if (2 * taps.fraction[i] >= taps.unit) taps.low[i] = taps.high[i];
+  }
+  return Pick(op, x, axis, taps.low);
+}
+
+// Integer results are left multiplied by the unit.
+ValueId Interpolate(Operation& op, ValueId x, int axis) {
+  using enum BinaryKind;
+  const Taps taps = TapsAlong(op, axis);
+  const ElementType element = op.result_element();
+  Shape along_axis(4, 1);
+  along_axis[axis] = std::ssize(taps.fraction);
+  ValueId weights = op.Constant({element, along_axis}, taps.fraction);
+  if (element == kFloat32) weights = op.BinaryWith(kDivide, weights, taps.unit);
+  const ValueId rest = op.Binary(kSubtract, op.Scalar(element, element == kFloat32 ? 1 : taps.unit), weights);
+  const ValueId low = op.Binary(kMultiply, Pick(op, x, axis, taps.low), rest);
+  return op.Binary(kAdd, low, op.Binary(kMultiply, Pick(op, x, axis, taps.high), weights));
 }
 
 ValueId Resize(Operation& op) {
@@ -54,7 +77,7 @@ ValueId Resize(Operation& op) {
   op.Expect(mode == "BILINEAR", "mode is ", mode, "; expected NEAREST or BILINEAR");
   op.Expect(input != result || input == kFloat32, "the result is ", Traits(result).name,
             "; expected int32 from int8, or int48 from int16");
-  return op.Add(ops::Bilinear{{TapsAlong(op, 1), TapsAlong(op, 2), result}}, op.inputs());
+  return Interpolate(op, Interpolate(op, op.Cast(op.input(), result), 2), 1);
 }
 
 constexpr Lowering kLowerings[] = {
