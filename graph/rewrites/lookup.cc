@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/ops/elementwise.h"
+#include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/quantized.h"
 #include "graph/rewrites/rules.h"
 
@@ -35,7 +36,7 @@ std::optional<Tabulated> TabulateItself(Rewriter& graph, ValueId id) {
 // Runs the op on its inputs' tables, if they have one origin.
 std::optional<Tabulated> TabulateNode(Rewriter& graph, const Op& op, std::vector<ValueId> inputs, Tabulate tabulate) {
   if (!IsPointwise(op)) return std::nullopt;
-  const bool is_lookup = op.As<ops::Lookup>() != nullptr;
+  const bool is_lookup = IsLookup(op);
   if (is_lookup && !graph.IsConstant(inputs[1])) return std::nullopt;
   std::optional<ValueId> origin;
   for (ValueId& id : std::span(inputs).first(is_lookup ? 1 : inputs.size())) {
@@ -61,10 +62,12 @@ std::optional<Tabulated> TabulateProducer(Rewriter& graph, ValueId id) {
 
 }  // namespace
 
+bool IsLookup(const Op& op) { return IsOneOf<ops::Lookup, ops::InterpolatedLookup>(op); }
+
 bool IsPointwise(const Op& op) {
   if (const auto* rescale = op.As<ops::Rescale>()) return rescale->output.scales.size() == 1;
-  return IsOneOf<ops::Unary, ops::Binary, ops::Select, ops::Clamp, ops::Cast, ops::Lookup, ops::QuantizedAdd,
-                 ops::QuantizedMul, ops::QuantizedDiv, ops::Quantize, ops::Dequantize>(op);
+  return IsLookup(op) || IsOneOf<ops::Unary, ops::Binary, ops::Select, ops::Clamp, ops::Cast, ops::QuantizedAdd,
+                                 ops::QuantizedMul, ops::QuantizedDiv, ops::Quantize, ops::Dequantize>(op);
 }
 
 std::optional<ValueId> CollapseToLookup(Rewriter& graph, const Candidate& node) {

@@ -87,7 +87,7 @@ std::optional<ValueId> MergeTransposes(Rewriter& graph, const Candidate& node) {
 std::optional<ValueId> SinkTranspose(Rewriter& graph, const Candidate& node) {
   // After a reduction there is less to transpose, even if it meets no other.
   if (!(node.feeds_transpose || IsReduction(node.op)) || !LetsTransposePass(node.op)) return std::nullopt;
-  const bool has_parameter = node.op.As<ops::Pad>() != nullptr || node.op.As<ops::Lookup>() != nullptr;
+  const bool has_parameter = node.op.As<ops::Pad>() != nullptr || IsLookup(node.op);
   std::vector<ValueId> inputs = node.inputs;
   const std::span<ValueId> data(inputs.data(), has_parameter ? 1 : inputs.size());
 

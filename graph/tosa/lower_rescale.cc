@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
 #include "graph/tosa/lowering.h"
@@ -86,18 +87,9 @@ ValueId Rescale(Operation& op) {
   return Reinterpret(op, op.Add(std::move(rescale), {Reinterpret(op, op.input(), in.element)}), op.result_element());
 }
 
-// The int16 form interpolates between 513 entries, in steps of 1/128. Every result goes into the table.
 ValueId Table(Operation& op) {
   if (op.result_element() == kInt8) return op.Add(ops::Lookup{}, {op.input(), op.Elements("table", 256, kInt8)});
-  const ValueId entries = op.Reshape(op.Cast(op.Elements("table", 513, kInt16), kInt32), {513, 1});
-  const ValueId bases = op.Add(ops::Slice{{0, 0}, {512, 1}, {1, 1}}, {entries});
-  const ValueId slopes =
-      op.Binary(BinaryKind::kSubtract, op.Add(ops::Slice{{1, 0}, {512, 1}, {1, 1}}, {entries}), bases);
-  const auto look_up = [&](ValueId table) { return op.Add(ops::Lookup{}, {op.input(), op.Reshape(table, {65536})}); };
-  if (op.checked())
-    op.RequireWithin(look_up(op.Add(ops::Tile{{1, 128}}, {slopes})), INT16_MIN, INT16_MAX, "the table's slope");
-  const ValueId rises = op.Binary(BinaryKind::kMultiply, slopes, op.Ramp(128));
-  return look_up(op.Binary(BinaryKind::kAdd, op.BinaryWith(BinaryKind::kMultiply, bases, 128), rises));
+  return op.Add(ops::InterpolatedLookup{}, {op.input(), op.Elements("table", 513, kInt16)});
 }
 
 constexpr Lowering kLowerings[] = {

@@ -33,8 +33,9 @@ Shape Operation::Numbers(std::string_view name, size_t count, ElementType elemen
   if (const auto operand = operands_.parameters.find(name); operand == operands_.parameters.end()) {
     numbers = AttributeNamed(name).integers;
   } else {
-    status_.Update(ops::CheckElement(name, builder_.value(operand->second), {element}));
     const Value& value = builder_.value(operand->second);
+    status_.Update(ops::CheckElement(name, value, {element}));
+    status_.Update(ops::CheckRank(name, value, 1));
     if (!value.constant) {
       status_.Update(UnsupportedError(name, " ", Describe(value), " is computed at run time; expected a constant"));
     }
@@ -65,9 +66,9 @@ int32_t Operation::ZeroPoint(std::string_view name, ElementType element) {
 ValueId Operation::Elements(std::string_view name, int64_t count, ElementType element) {
   if (const auto operand = operands_.parameters.find(name); operand != operands_.parameters.end()) {
     const Value& value = builder_.value(operand->second);
-    Expect(value.type.element == element && value.type.count() == count, name, " is ", Describe(value), "; expected ",
-           Describe(TensorType{element, {count}}));
-    return Reshape(operand->second, {count});
+    const TensorType expected = {element, {count}};
+    Expect(value.type == expected, name, " is ", Describe(value), "; expected ", Describe(expected));
+    return operand->second;
   }
   const Shape numbers = Numbers(name, count);
   for (const int64_t number : numbers) {

@@ -153,4 +153,16 @@ void Cast(ConstTensorRef input, TensorRef output) {
   });
 }
 
+bool InterpolatedLookup(ConstTensorRef input, ConstTensorRef table, TensorRef output) {
+  bool fitted = true;
+  for (int64_t i = 0, count = input.count(); i < count; ++i) {
+    const int32_t position = input.As<int16_t>()[i] - INT16_MIN;
+    const int16_t* entry = table.As<int16_t>() + position / 128;
+    const int32_t slope = entry[1] - entry[0];
+    fitted &= Fits(slope, kInt16);
+    output.As<int32_t>()[i] = entry[0] * 128 + slope * (position % 128);
+  }
+  return fitted;
+}
+
 }  // namespace bitlane::reference

@@ -20,4 +20,7 @@ void Clamp(double min, double max, ConstTensorRef input, TensorRef output);
 // Integers wrap. Floats round to nearest, ties to even, and saturate; NaN gives 0. Nonzero is true.
 void Cast(ConstTensorRef input, TensorRef output);
 
+// int16 to int32 by a table of 513 int16 entries. Returns whether every slope that it used fitted int16.
+bool InterpolatedLookup(ConstTensorRef input, ConstTensorRef table, TensorRef output);
+
 }  // namespace bitlane::reference

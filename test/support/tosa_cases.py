@@ -181,8 +181,8 @@ def cast(case, name):
 
 
 @generates("TABLE")
-def table(case, name):
-    x = case.feed(case.pick(["INT8", "INT16"]), case.any_shape())
+def table(case, name, x=None):
+    x = x or case.feed(case.pick(["INT8", "INT16"]), case.any_shape())
     if x.type == "INT8":
         return case.op(name, [x], "INT8", x.shape, table=case.values("INT8", [256]))
     return case.op(name, [x], "INT32", x.shape, table=case.values("INT16", [513], (-(2**14), 2**14)))
@@ -475,6 +475,7 @@ def network(case, _):
             lambda x=x: case.op("REVERSE", [x], "INT8", x.shape, axis=case.between(0, 3)),
             lambda x=x: case.op("TABLE", [x], "INT8", x.shape, table=case.values("INT8", [256])),
             lambda x=x: case.rescale(x, "INT8", 31),
+            lambda x=x: case.rescale(table(case, "TABLE", case.rescale(x, "INT16", 24, 2**30)), "INT8", 45),
             lambda x=x: case.clamp(x),
             lambda x=x: mean_layer(case, "", x),
             lambda x=x, y=partner: combine(case, case.pick(["ADD", "SUB", "MUL"]), x, y),

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "engine/backends/reference/families.h"
+#include "graph/ops/interpolated_lookup.h"
 #include "kernels/reference/elementwise.h"
 
 namespace bitlane::reference {
@@ -27,6 +28,9 @@ void AddElementwise(Registry& registry) {
   registry.Add<ops::Cast>([](const ops::Cast&, const Tensors& t) {
     Cast(t.input(0), t.output());
     return absl::OkStatus();
+  });
+  registry.Add<ops::InterpolatedLookup>([](const ops::InterpolatedLookup&, const Tensors& t) {
+    return t.Require(InterpolatedLookup(t.input(0), t.input(1), t.output()), "the table's slope overflows int16");
   });
   registry.Add<ops::Require>([](const ops::Require& op, const Tensors& t) {
     const std::span flags(t.input(0).data, t.input(0).bytes());
