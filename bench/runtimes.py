@@ -45,7 +45,11 @@ def load_openvino(model: Path, threads: int) -> Loaded:
     import openvino
 
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-    request = openvino.Core().compile_model(str(model), "CPU", settings).create_infer_request()
+    core = openvino.Core()
+    graph = core.read_model(str(model))
+    if graph.is_dynamic():  # The file's open batch size is 1, as for the others.
+        graph.reshape({x: [max(size, 1) for size in x.partial_shape.get_min_shape()] for x in graph.inputs})
+    request = core.compile_model(graph, "CPU", settings).create_infer_request()
     inputs = [tensor.data for tensor in request.input_tensors]
 
     def run(arrays: Arrays) -> Arrays:

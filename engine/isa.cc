@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/amx/tile_gemm.h"
 #include "kernels/highway/targets.h"
 
 namespace bitlane {
@@ -13,6 +14,7 @@ const std::vector<Isa>& AvailableIsas() {
                               {"neon-dot", HWY_NEON_BF16},  {"neon", HWY_NEON_WITHOUT_AES}};
     auto* isas = new std::vector<Isa>;
     const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+    if ((usable & HWY_AVX3_DL) != 0 && amx::IsAvailable()) isas->push_back({"amx", highway::kAmxTarget});
     for (const Isa& isa : kKnown) {
       if ((usable & isa.target) != 0) isas->push_back(isa);
     }

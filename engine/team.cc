@@ -1,5 +1,7 @@
 #include "engine/team.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -15,12 +17,23 @@ using Clock = std::chrono::steady_clock;
 // Long enough to bridge the small steps of a model and the gap between two calls; waking a thread takes tens of us.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 
+// Linux often wakes a thread on the waker's core, above all in virtual machines, and takes tens of milliseconds to
+// part them. Returns whether the calling thread now runs elsewhere.
+bool MoveAwayFrom(int cpu) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return false;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  return sched_setaffinity(0, sizeof(others), &others) == 0 && sched_setaffinity(0, sizeof(allowed), &allowed) == 0;
+}
+
 constexpr uint64_t Pack(int64_t begin, int64_t end) { return static_cast<uint64_t>(end << 32 | begin); }
 
 }  // namespace
 
 void Team::Share(int64_t count, int64_t grain, Part part) {
   const int size = static_cast<int>(std::clamp<int64_t>(count / grain, 1, std::ssize(members_)));
+  leader_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
   for (int member = 1; member < size; ++member) {
     std::atomic<bool>& enlisted = members_[member].enlisted;
     if (enlisted.load(std::memory_order_relaxed) || enlisted.exchange(true)) continue;
@@ -44,6 +57,7 @@ void Team::Help(int member) {
   const DefaultFloatEnvironment environment;
   Member& self = members_[member];
   for (auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline && !pool_.has_waiting_tasks();) {
+    if (const int cpu = leader_cpu_.load(std::memory_order_relaxed); cpu == sched_getcpu() && !MoveAwayFrom(cpu)) break;
     const uint64_t share = self.share.load(std::memory_order_relaxed);
     if (share >> 32 != (share & UINT32_MAX) && Work(member)) deadline = Clock::now() + kSpinTime;
     hwy::Pause();

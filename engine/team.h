@@ -38,6 +38,7 @@ class Team : public std::enable_shared_from_this<Team> {
 
   ThreadPool& pool_;
   std::vector<Member> members_;
+  std::atomic<int> leader_cpu_ = -1;
   std::atomic<int64_t> grain_ = 1;
   const Part* part_ = nullptr;  // Read only by whoever has taken a range, which keeps Share from returning.
   alignas(kCacheLine) std::atomic<int64_t> unfinished_ = 0;

@@ -17,6 +17,16 @@ foreach(folder graph kernels engine)
   endif()
 endforeach()
 
+# The integer kernels again, on an emulated CPU with VNNI and AMX.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  bitlane_glob(sources emulation/*.cc)
+  add_library(amx_emulation MODULE ${sources})
+  target_include_directories(amx_emulation PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(amx_emulation PRIVATE ${CMAKE_DL_LIBS})
+  add_test(NAME emulated_amx COMMAND engine_test --gtest_filter=*IntegerBackendsTest*)
+  set_tests_properties(emulated_amx PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:amx_emulation>;BITLANE_TEST_SEEDS=5")
+endif()
+
 # Installs the library, then builds and runs the C++ example against that alone.
 add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix installed)
 add_test(NAME installed_example

@@ -6,9 +6,6 @@
 namespace bitlane::highway {
 namespace {
 
-// A unit of work by pixels: a whole number of every kernel's register tiles.
-constexpr size_t kUnitRows = 24;
-
 // A tile's prepared rows should stay in the first cache if the weights do, and else in the second, so that large
 // weights are read seldom.
 constexpr size_t kSmallTileBytes = size_t{12} << 10, kLargeTileBytes = size_t{224} << 10;
@@ -38,7 +35,12 @@ Conv::Conv(int64_t target, const ConvShape& shape, const ConvParams& params, boo
   const size_t tile_bytes = std::clamp(gemm_.packed_bytes(), kSmallTileBytes, kLargeTileBytes);
   const size_t row_bytes =
       gemm_.raw_row_bytes() * (gemm_.best_form() == RowForm::kWords && shape.input_element_bytes() == 1 ? 2 : 1);
-  tile_rows_ = std::min(RoundUp(tile_bytes / row_bytes + 1, kUnitRows), std::max<size_t>(pixels, 1));
+  // Columns are written one after another, so a small tile's output should stay in cache too.
+  const size_t output_bytes = gemm_.packed_bytes() < kLargeTileBytes / 4 ? gemm_.spec().channels : 0;
+  const size_t rows =
+      std::max(tile_bytes / (row_bytes + output_bytes) + 1, std::min(kBlockRows, 2 * tile_bytes / row_bytes));
+  tile_rows_ = std::min(
+      {RoundUp(rows, rows > kBlockRows ? kBlockRows : gemm_.unit_rows()), kMostDenseRows, std::max<size_t>(pixels, 1)});
 }
 
 std::string Conv::name() const { return std::string(shape_.is_pointwise() ? "gemm " : "conv ") + shape_.TypeNames(); }
@@ -60,7 +62,7 @@ size_t Conv::scratch_bytes() const {
 
 int64_t Conv::work() const {
   return static_cast<int64_t>(splits_columns_ ? DivideUp(gemm_.columns(), gemm_.block_columns())
-                                              : DivideUp<size_t>(shape_.output_pixels(), kUnitRows));
+                                              : DivideUp<size_t>(shape_.output_pixels(), gemm_.unit_rows()));
 }
 
 Conv::Weights Conv::Pack(const std::byte* filter, ConstTensorRef bias, const ConvParams& params) const {
@@ -83,12 +85,12 @@ Conv::Weights Conv::Pack(const std::byte* filter, ConstTensorRef bias, const Con
 void Conv::Run(const Weights& weights, const ConvBuffers& buffers, int64_t begin, int64_t end) const {
   const auto part = [&](size_t unit, size_t size) { return Range{begin * unit, std::min(end * unit, size)}; };
   const auto all_pixels = static_cast<size_t>(shape_.output_pixels());
-  const Range pixels = splits_columns_ ? Range{0, all_pixels} : part(kUnitRows, all_pixels);
+  const Range pixels = splits_columns_ ? Range{0, all_pixels} : part(gemm_.unit_rows(), all_pixels);
   const Range columns = splits_columns_ ? part(gemm_.block_columns(), gemm_.columns()) : Range{0, gemm_.columns()};
   // Tiles of equal size, since a small last one would read all the weights for little work.
   const size_t rows = pixels.size() <= tile_rows_
                           ? tile_rows_
-                          : RoundUp(DivideUp(pixels.size(), DivideUp(pixels.size(), tile_rows_)), kUnitRows);
+                          : RoundUp(DivideUp(pixels.size(), DivideUp(pixels.size(), tile_rows_)), gemm_.unit_rows());
 
   for (size_t group = 0; group < weights.size(); ++group) {
     auto* packed = weights[group].packed.As<int8_t>();

@@ -1,6 +1,7 @@
 #include "kernels/highway/dense.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -40,22 +41,34 @@ void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& ca
   const size_t column_sums = kBlockRows * gemm.lanes(), step = gemm.block_columns();
   const size_t blocks = DivideUp(call.columns.size(), step);
   const bool prefetches = gemm.packed_bytes() >= kLeastPrefetchedBytes && !call.backwards;
+  std::optional<amx::TileScope> tiles;
+  if (gemm.UsesTiles(call.rows.count)) tiles.emplace();
+
+  // The spills of each block of rows, found once for all columns.
+  std::array<std::span<const Spill>, kMostDenseRows / kBlockRows> spills;
+  auto rest = call.rows.spills.begin();
+  for (size_t i = 0; rest != call.rows.spills.end(); ++i) {
+    const auto end = std::ranges::lower_bound(rest, call.rows.spills.end(), (i + 1) * kBlockRows, {}, &Spill::row);
+    spills[i] = {std::exchange(rest, end), end};
+  }
+
+  PreparedRows rows = call.rows;
   for (size_t block = 0; block < blocks; ++block) {
     const size_t column = call.columns.begin + (call.backwards ? blocks - 1 - block : block) * step;
-    for (size_t row = 0; row < call.rows.count; row += kBlockRows) {
-      const Gemm::Part part = {row, std::min(kBlockRows, call.rows.count - row), column,
+    for (size_t row = 0; row < rows.count; row += kBlockRows) {
+      const Gemm::Part part = {row, std::min(kBlockRows, rows.count - row), column,
                                std::min(step, call.columns.end - column), prefetches && row == 0};
       std::byte* const output = call.output + row * call.row_bytes;
       if (weights.wide) {
-        gemm.MultiplyWide(call.rows, call.packed, part, sums, wide_sums);
+        gemm.MultiplyWide(rows, call.packed, part, sums, wide_sums);
         for (size_t c = 0; c < part.columns; ++c) {
           weights.stage.StoreWide(column + c, wide_sums + c * column_sums, part.rows, output, call.row_bytes);
         }
       } else {
-        gemm.Multiply(call.rows, call.packed, part, weights.stage.initial(column), sums);
-        for (size_t c = 0; c < part.columns; ++c) {
+        rows.spills = spills[row / kBlockRows];
+        gemm.Multiply(rows, call.packed, part, weights.stage.initial(column), sums);
+        for (size_t c = 0; c < part.columns; ++c)
           weights.stage.Store(column + c, sums + c * column_sums, part.rows, output, call.row_bytes);
-        }
       }
     }
   }

@@ -26,8 +26,10 @@ DenseWeights PackDense(const Gemm& gemm, const std::byte* weights, std::span<con
 // A whole number of cache lines.
 size_t DenseScratchBytes(const Gemm& gemm);
 
+inline constexpr size_t kMostDenseRows = 8 * kBlockRows;
+
 struct DenseCall {
-  PreparedRows rows;
+  PreparedRows rows;  // At most kMostDenseRows.
   const int8_t* packed;
   Range columns;      // It begins at a multiple of the Gemm's block_columns().
   std::byte* output;  // Channel 0 of the first row.

@@ -51,6 +51,8 @@ Gemm::Gemm(int64_t target, const GemmSpec& spec)
   const auto least = static_cast<int32_t>(Traits(spec.input).min);
   offset_ = least;
   best_form_ = RowForm::kBytesRun1;
+  // Loading and storing a tile of sums costs as much as about ten quads with VNNI.
+  has_tiles_ = target == kAmxTarget && quads_ > 10;
   if (traits_.byte_products == ByteProducts::kExactQuads) return;
 
   // No run of int4 products can overflow. For int8, checking a longer run pays only if more columns share the check.
@@ -63,13 +65,14 @@ Gemm::Gemm(int64_t target, const GemmSpec& spec)
 }
 
 size_t Gemm::scratch_bytes(size_t rows) const {
-  return ScratchLayout(rows * 4 * quads_, Traits(spec_.input).bytes).end;
+  return ScratchLayout(RoundUp(rows, has_tiles_ ? amx::kTileSize : 1) * 4 * quads_, Traits(spec_.input).bytes).end;
 }
 
 // In instructions for one quad of one row and column.
 double Gemm::MultiplyCost(RowForm form) const {
   const bool fused = traits_.byte_products == ByteProducts::kExactQuads;
   if (form == RowForm::kWords) return fused ? 2.6 : 4.5;
+  if (has_tiles_) return 0.25;
   return fused ? 1.1 : 2 + 1 / static_cast<double>(RunOf(form));
 }
 
@@ -198,11 +201,13 @@ void Gemm::Multiply(const PreparedRows& rows, const int8_t* packed, const Part& 
   GemmBlock block = Block(rows, packed, part);
   block.initial = initial;
   block.sums = sums;
+  if (UsesTiles(rows.count)) {
+    return amx::Multiply({block.rows, block.row_bytes, DivideUp(part.rows, amx::kTileSize),
+                          DivideUp(quads_, amx::kTileSize), block.weights, block.column_bytes, part.columns, initial,
+                          sums, kBlockRows * lanes(), block.upcoming});
+  }
   kernels_.multiply[static_cast<size_t>(rows.form)][part.columns - 1](block);
-  if (rows.spills.empty()) return;
-  const auto from_row = [&](size_t row) { return std::ranges::lower_bound(rows.spills, row, {}, &Spill::row); };
-  kernels_.add_spills(block, part.columns, part.first_row,
-                      {from_row(part.first_row), from_row(part.first_row + part.rows)});
+  if (!rows.spills.empty()) kernels_.add_spills(block, part.columns, part.first_row, rows.spills);
 }
 
 void Gemm::MultiplyWide(const PreparedRows& rows, const int8_t* packed, const Part& part, int32_t* sums,

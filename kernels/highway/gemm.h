@@ -5,7 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "base/aligned_buffer.h"
 #include "base/element_type.h"
+#include "kernels/amx/tile_gemm.h"
 #include "kernels/highway/conv_shape.h"
 #include "kernels/highway/gemm_kernels.h"
 #include "kernels/highway/output_stage.h"
@@ -53,6 +55,12 @@ class Gemm {
   size_t block_columns() const { return kernels_.block_columns; }
   RowForm best_form() const { return best_form_; }
 
+  // Whether so many rows are multiplied on AMX, and Multiply must be called within an amx::TileScope.
+  bool UsesTiles(size_t rows) const { return has_tiles_ && rows >= 6; }
+
+  // A count of rows that wastes nothing of the kernels' tiles.
+  size_t unit_rows() const { return has_tiles_ ? 32 : 24; }
+
   // A raw row: `depth` inputs, then any values up to a multiple of four.
   size_t raw_row_bytes() const { return 4 * quads_ * Traits(spec_.input).bytes; }
   size_t packed_bytes() const { return columns_ * column_bytes(); }
@@ -79,7 +87,7 @@ class Gemm {
     bool prefetch_next_columns = false;
   };
 
-  // Computes one block of sums (see gemm_kernels.h), which start from `initial`.
+  // Computes one block of sums (see gemm_kernels.h), which start from `initial`. `rows` has only that block's spills.
   void Multiply(const PreparedRows& rows, const int8_t* packed, const Part& part, const int32_t* initial,
                 int32_t* sums) const;
 
@@ -88,7 +96,7 @@ class Gemm {
                     int64_t* wide) const;
 
  private:
-  size_t column_bytes() const { return 4 * quads_ * lanes(); }
+  size_t column_bytes() const { return 4 * (has_tiles_ ? RoundUp(quads_, amx::kTileSize) : quads_) * lanes(); }
   int64_t LargestInput() const;
   GemmBlock Block(const PreparedRows& rows, const int8_t* packed, const Part& part) const;
   PreparedRows PrepareChecked(const uint8_t* raw, size_t count, std::byte* scratch) const;
@@ -101,6 +109,7 @@ class Gemm {
   const RowKernels& row_kernels_;
   size_t quads_, columns_;
   RowForm best_form_ = RowForm::kWords;
+  bool has_tiles_ = false;
   bool checked_ = false;  // Whether bytes can break `limits_`.
   ByteLimits limits_ = {};
   int32_t offset_ = 0;  // Prepared rows hold input - offset_.

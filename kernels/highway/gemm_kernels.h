@@ -8,7 +8,7 @@ namespace bitlane::highway {
 
 // Weights are packed in columns of one vector's worth of channels: [depth / 4][lanes][4] int8, aligned.
 // Sums are computed in blocks of [columns][kBlockRows][lanes] int32, aligned, modulo 2^32.
-inline constexpr size_t kBlockRows = 48;
+inline constexpr size_t kBlockRows = 96;
 inline constexpr size_t kMostBlockColumns = 4;
 
 // How the left operand's rows are stored and multiplied.

@@ -2,27 +2,25 @@
 
 #include "kernels/highway/targets.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/highway/target_traits.cc"
-#include "hwy/foreach_target.h"
-#include "kernels/highway/vectors-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace bitlane::highway::HWY_NAMESPACE {
-namespace {
-
-// A core starts two instructions of 512 bits in a cycle, or three narrower ones.
-constexpr TargetTraits kTraits = {kLanes, kByteProducts, kLanes == 16 ? 0.2 : 0.14};
-
-}  // namespace
-}  // namespace bitlane::highway::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-#define BITLANE_ENTRY kTraits
 namespace bitlane::highway {
 
-const TargetTraits& TraitsOf(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }
+// A core starts two instructions of 512 bits in a cycle, or three narrower ones.
+const TargetTraits& TraitsOf(int64_t target) {
+  using enum ByteProducts;
+  static constexpr TargetTraits kAvx512Vnni = {16, kExactQuads, 0.2}, kAvx512 = {16, kPairs, 0.2},
+                                kAvx2 = {8, kPairs, 0.14}, kNeonDot = {4, kExactQuads, 0.14}, kOther = {4, kNone, 0.14};
+  switch (VectorTarget(target)) {
+    case HWY_AVX3_DL:
+      return kAvx512Vnni;
+    case HWY_AVX3:
+      return kAvx512;
+    case HWY_AVX2:
+      return kAvx2;
+    case HWY_NEON_BF16:
+      return kNeonDot;
+    default:
+      return kOther;
+  }
+}
 
 }  // namespace bitlane::highway
-#endif

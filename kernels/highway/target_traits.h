@@ -5,6 +5,9 @@
 
 namespace bitlane::highway {
 
+// Beside Highway's own targets: the vector kernels of AVX-512 with VNNI, and AMX tiles for matrix products.
+inline constexpr int64_t kAmxTarget = 1 << 4;
+
 // How an instruction set multiplies unsigned bytes by signed bytes.
 enum class ByteProducts : uint8_t {
   kNone,        // Only by widening them first.

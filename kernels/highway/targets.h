@@ -7,10 +7,20 @@
 
 #include "hwy/targets.h"
 
+#include "kernels/highway/target_traits.h"
+
+static_assert(bitlane::highway::kAmxTarget == HWY_AVX3_SPR);
+
+namespace bitlane::highway {
+
+constexpr int64_t VectorTarget(int64_t target) { return target == kAmxTarget ? HWY_AVX3_DL : target; }
+
+}  // namespace bitlane::highway
+
 // The body of a function that has a parameter `target` and a macro BITLANE_ENTRY: returns that target's BITLANE_ENTRY.
 // HWY_DYNAMIC_DISPATCH is process-wide, so it could not honour one session's max_isa.
 #define BITLANE_RETURN_IF_TARGET(TARGET, NAMESPACE) \
-  if (target == (TARGET)) return NAMESPACE::BITLANE_ENTRY;
+  if (VectorTarget(target) == (TARGET)) return NAMESPACE::BITLANE_ENTRY;
 #define BITLANE_RETURN_TARGETS_ENTRY          \
   HWY_VISIT_TARGETS(BITLANE_RETURN_IF_TARGET) \
   return HWY_STATIC_NAMESPACE::BITLANE_ENTRY

@@ -105,9 +105,11 @@ void Spatial(Sample& s) {
                .fed_filter = s.OneIn(8)});
 }
 
-void Int4(Sample& s) {
+// oneDNN takes int8 weights only where the CPU has VNNI.
+void ForOneDnn(Sample& s) {
+  const bool has_vnni = std::ranges::count(AvailableIsas(), "avx512-vnni", &Isa::name) > 0;
   Convolve(s, {.input = s.OneOf({kInt8, kUint8}),
-               .filter = kInt4,
+               .filter = has_vnni ? kInt8 : kInt4,
                .depth = s.Between(1, 70),
                .outputs = s.Between(1, 70),
                .height = s.Between(1, 3),
@@ -299,7 +301,7 @@ constexpr Family kFamilies[] = {
     {"Transpose", Transpose},
     {"MatMul", MatMul},
     {"Lstm", Lstm},
-    {"Int4OnOneDnn", Int4, "onednn"},
+    {"OneDnn", ForOneDnn, "onednn"},
 };
 
 class IntegerBackendsTest : public testing::TestWithParam<Family> {};

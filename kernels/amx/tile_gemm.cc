@@ -1,0 +1,151 @@
+#include "kernels/amx/tile_gemm.h"
+
+#if defined(__x86_64__) && defined(__linux__)
+
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <vector>
+
+// In assembly, since GCC's intrinsics for these instructions do not declare the memory that they touch.
+namespace bitlane::amx {
+namespace {
+
+constexpr size_t kRowBytes = 64, kTileBytes = kTileSize * kRowBytes;
+
+// Tiles 0 to 3 hold sums, 4 and 5 rows, 6 and 7 weights.
+constexpr int kRows = 4, kWeights = 6;
+
+struct alignas(64) TileConfiguration {
+  uint8_t palette = 1;
+  uint8_t reserved[15] = {};
+  uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
+  uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+};
+
+template <int kTile>
+void Load(const void* from, size_t stride) {
+  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" ::"r"(from), "r"(stride), "i"(kTile) : "memory");
+}
+
+template <int kTile>
+void Store(void* to) {
+  asm volatile("tilestored %%tmm%c2, (%0,%1,1)" ::"r"(to), "r"(kRowBytes), "i"(kTile) : "memory");
+}
+
+template <int kRow, int kColumn>
+void AddProducts() {
+  asm volatile("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" ::"i"(kWeights + kColumn), "i"(kRows + kRow),
+               "i"(2 * kRow + kColumn));
+}
+
+// One or two tiles of rows by one or two columns.
+template <bool kTwoRows, bool kTwoColumns>
+void MultiplyTiles(const TileProduct& product, size_t row_tile, size_t column) {
+  const size_t row_bytes = product.row_bytes, column_bytes = product.column_bytes;
+  const int32_t* initial = product.initial + column * kTileSize;
+  Load<0>(initial, 0);
+  if (kTwoColumns) Load<1>(initial + kTileSize, 0);
+  if (kTwoRows) Load<2>(initial, 0);
+  if (kTwoRows && kTwoColumns) Load<3>(initial + kTileSize, 0);
+
+  const std::byte* rows = product.rows + row_tile * kTileSize * row_bytes;
+  const int8_t* weights = product.weights + column * column_bytes;
+  // The first two pairs of row tiles each prefetch one upcoming column.
+  const int8_t* upcoming = product.upcoming == nullptr || row_tile >= 4
+                               ? nullptr
+                               : product.upcoming + (column + row_tile / 2) * column_bytes;
+  for (size_t depth = 0; depth < product.depth_tiles; ++depth, rows += kRowBytes, weights += kTileBytes) {
+    Load<kRows>(rows, row_bytes);
+    Load<kWeights>(weights, kRowBytes);
+    AddProducts<0, 0>();
+    if (kTwoColumns) {
+      Load<kWeights + 1>(weights + column_bytes, kRowBytes);
+      AddProducts<0, 1>();
+    }
+    if (kTwoRows) {
+      Load<kRows + 1>(rows + kTileSize * row_bytes, row_bytes);
+      AddProducts<1, 0>();
+      if (kTwoColumns) AddProducts<1, 1>();
+    }
+    if (upcoming == nullptr) continue;
+    for (size_t line = 0; line < kTileSize; ++line, upcoming += kRowBytes) __builtin_prefetch(upcoming, 0, 2);
+  }
+
+  constexpr size_t kTileSums = kTileSize * kTileSize;
+  int32_t* sums = product.sums + column * product.column_sums + row_tile * kTileSums;
+  Store<0>(sums);
+  if (kTwoColumns) Store<1>(sums + product.column_sums);
+  if (kTwoRows) Store<2>(sums + kTileSums);
+  if (kTwoRows && kTwoColumns) Store<3>(sums + product.column_sums + kTileSums);
+}
+
+template <bool kTwoColumns>
+void MultiplyColumns(const TileProduct& product, size_t column) {
+  size_t row_tile = 0;
+  for (; row_tile + 2 <= product.row_tiles; row_tile += 2) MultiplyTiles<true, kTwoColumns>(product, row_tile, column);
+  if (row_tile < product.row_tiles) MultiplyTiles<false, kTwoColumns>(product, row_tile, column);
+}
+
+// Two tiles by two, of bytes over their whole range.
+bool PassesTrial() {
+  constexpr size_t kSize = 2 * kTileSize;
+  std::vector<uint8_t> rows(2 * kTileBytes);
+  std::vector<int8_t> weights(2 * kTileBytes);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = static_cast<uint8_t>(i * i / 3);
+    weights[i] = static_cast<int8_t>(i * i / 7);
+  }
+  const std::vector<int32_t> initial(kSize, 1);
+  std::vector<int32_t> sums(kSize * kSize);
+  const TileScope scope;
+  Multiply({reinterpret_cast<const std::byte*>(rows.data()), kRowBytes, 2, 1, weights.data(), kTileBytes, 2,
+            initial.data(), sums.data(), kSize * kTileSize, nullptr});
+  for (size_t i = 0; i < sums.size(); ++i) {
+    const size_t column = i / (kSize * kTileSize), row = i / kTileSize % kSize, lane = i % kTileSize;
+    int32_t want = 1;
+    for (size_t k = 0; k < kRowBytes; ++k)
+      want += rows[row * kRowBytes + k] * weights[column * kTileBytes + k / 4 * kRowBytes + lane * 4 + k % 4];
+    if (sums[i] != want) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool IsAvailable() {
+  constexpr unsigned kTileAndInt8 = 3U << 24;
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kTileAndInt8) == kTileAndInt8 &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0 && PassesTrial();
+}
+
+TileScope::TileScope() {
+  static constexpr TileConfiguration kConfiguration;
+  asm volatile("ldtilecfg %0" ::"m"(kConfiguration));
+}
+
+TileScope::~TileScope() { asm volatile("tilerelease"); }
+
+void Multiply(const TileProduct& product) {
+  size_t column = 0;
+  for (; column + 2 <= product.columns; column += 2) MultiplyColumns<true>(product, column);
+  if (column < product.columns) MultiplyColumns<false>(product, column);
+}
+
+}  // namespace bitlane::amx
+
+#else
+
+namespace bitlane::amx {
+
+bool IsAvailable() { return false; }
+TileScope::TileScope() = default;
+TileScope::~TileScope() = default;
+void Multiply(const TileProduct& /*product*/) {}
+
+}  // namespace bitlane::amx
+
+#endif

@@ -1,0 +1,95 @@
+// Preloaded on a CPU that has AVX-512 but no AMX, this makes it pass for one with VNNI and AMX: it answers CPUID, and
+// carries out the missing integer instructions when they trap. QEMU emulates none of them. oneDNN's own kernels run
+// on it in the same tests, which checks the emulation. Where CPUID cannot be made to trap, it does nothing.
+#include <asm/prctl.h>
+#include <cpuid.h>
+#include <dlfcn.h>
+#include <sys/syscall.h>
+
+#include <bit>
+#include <csignal>
+#include <cstdint>
+
+#include "test/emulation/machine.h"
+
+namespace bitlane::emulation {
+namespace {
+
+using Syscall = long(long, long, long, long, long, long, long);
+
+Syscall* RealSyscall() {
+  static auto* const real = reinterpret_cast<Syscall*>(dlsym(RTLD_NEXT, "syscall"));
+  return real;
+}
+
+bool emulating = false;
+
+bool TrapCpuid(bool trap) { return RealSyscall()(SYS_arch_prctl, ARCH_SET_CPUID, trap ? 0 : 1, 0, 0, 0, 0) == 0; }
+
+void AnswerCpuid(greg_t* registers) {
+  const auto leaf = static_cast<unsigned>(registers[REG_RAX]), subleaf = static_cast<unsigned>(registers[REG_RCX]);
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  TrapCpuid(false);
+  __cpuid_count(leaf, subleaf, eax, ebx, ecx, edx);
+  TrapCpuid(true);
+  constexpr unsigned kTileLeaf = 0x1D;
+  if (leaf == 0) eax = kTileLeaf;
+  if (leaf == 7 && subleaf == 0) {
+    eax = 1;
+    ecx |= bit_AVX512VBMI | bit_AVX512VBMI2 | bit_GFNI | bit_VAES | bit_VPCLMULQDQ | bit_AVX512VNNI | bit_AVX512BITALG |
+           bit_AVX512VPOPCNTDQ;
+    edx |= 15U << 22;  // AMX-BF16, AVX512-FP16, AMX-TILE and AMX-INT8.
+  }
+  if (leaf == 7 && subleaf == 1) eax = 3U << 4;  // AVX-VNNI and AVX512-BF16.
+  if (leaf == kTileLeaf) {
+    // One palette: eight tiles of 16 rows of 64 bytes.
+    eax = subleaf == 0 ? 1 : 1024U << 16 | 8192;
+    ebx = 8U << 16 | 64;
+    ecx = 16;
+  }
+  registers[REG_RAX] = eax;
+  registers[REG_RBX] = ebx;
+  registers[REG_RCX] = ecx;
+  registers[REG_RDX] = edx;
+}
+
+void Handle(int signal, siginfo_t* /*info*/, void* stopped) {
+  auto& context = *static_cast<ucontext_t*>(stopped);
+  Machine machine(context);
+  if (signal == SIGSEGV && machine.code()[0] == 0x0F && machine.code()[1] == 0xA2) {
+    AnswerCpuid(context.uc_mcontext.gregs);
+    machine.Advance(2);
+  } else if (signal == SIGSEGV || !(RunVectorInstruction(machine) || RunTileInstruction(machine))) {
+    std::signal(signal, SIG_DFL);  // It is a true fault, and happens again on return.
+  }
+}
+
+__attribute__((constructor)) void Start() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __cpuid_count(7, 0, eax, ebx, ecx, edx);
+  if ((ebx & bit_AVX512BW) == 0 || (edx >> 24 & 1) != 0 || !TrapCpuid(true)) return;
+  struct sigaction action = {};
+  action.sa_sigaction = Handle;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGILL, &action, nullptr);
+  sigaction(SIGSEGV, &action, nullptr);
+  emulating = true;
+}
+
+}  // namespace
+}  // namespace bitlane::emulation
+
+// Grants the tiles in the operating system's place.
+__attribute__((visibility("default"))) long SystemCall(long number, long a, long b, long c, long d, long e,
+                                                       long f) asm("syscall");
+
+long SystemCall(long number, long a, long b, long c, long d, long e, long f) {
+  constexpr int kGetPermission = 0x1022, kRequestPermission = 0x1023;
+  const auto request = static_cast<int>(a);
+  if (!bitlane::emulation::emulating || number != SYS_arch_prctl ||
+      (request != kGetPermission && request != kRequestPermission)) {
+    return bitlane::emulation::RealSyscall()(number, a, b, c, d, e, f);
+  }
+  if (request == kGetPermission) *std::bit_cast<uint64_t*>(b) = ~uint64_t{0};
+  return 0;
+}
