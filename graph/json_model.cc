@@ -17,16 +17,22 @@
 namespace bitlane {
 namespace {
 
-// The word that ends at a place in the text, without its quotes. Lines count from 1.
-std::string_view WordBefore(std::string_view text, size_t line, size_t column) {
-  for (; line > 1; --line) text.remove_prefix(text.find('\n') + 1);
-  const std::string_view before = absl::StripSuffix(text.substr(0, column), "\"");
-  const auto start =
-      std::find_if(before.rbegin(), before.rend(), [](char c) { return c != '_' && !absl::ascii_isalnum(c); });
-  return before.substr(before.rend() - start);
+// The text up to a place in it. Lines count from 1.
+std::string_view TextBefore(std::string_view text, size_t line, size_t column) {
+  size_t start = 0;
+  for (; line > 1; --line) start = text.find('\n', start) + 1;
+  return text.substr(0, start + column);
 }
 
-// The parser complains as "LINE: COLUMN: error: WHAT".
+// The word that ends the text, without its quotes.
+std::string_view LastWord(std::string_view text) {
+  text = absl::StripSuffix(text, "\"");
+  const auto start =
+      std::find_if(text.rbegin(), text.rend(), [](char c) { return c != '_' && !absl::ascii_isalnum(c); });
+  return text.substr(text.rend() - start);
+}
+
+// The parser complains as "LINE: COLUMN: error: WHAT". It notices a bad float only later, but then quotes it.
 absl::Status ParseError(std::string_view text, std::string_view complaint) {
   const std::vector<std::string_view> parts = absl::StrSplit(complaint, absl::MaxSplits(": ", 3));
   size_t line = 0, column = 0;
@@ -38,10 +44,11 @@ absl::Status ParseError(std::string_view text, std::string_view complaint) {
   if (absl::StrContains(what, "missing type field")) {
     return ModelError("line ", line, ": ", what, "; expected it before the value or right after it");
   }
-  const std::string_view word = WordBefore(text, line, column);
+  const std::string_view before = TextBefore(text, line, column);
+  const std::string_view word = LastWord(what.starts_with("invalid number") ? parts[3] : before);
   if (word.empty() || absl::ascii_isdigit(word.front())) return ModelError("line ", line, ": ", what);
-  return ModelError("line ", line, ": found \"", word.substr(0, 200),
-                    "\", which may be a placeholder still to fill in (", what, ")");
+  return ModelError("line ", 1 + std::ranges::count(before.substr(0, before.rfind(word)), '\n'), ": found \"",
+                    word.substr(0, 200), "\", which may be a placeholder still to fill in (", what, ")");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace {
 constexpr Arithmetic kLiteRt = {
     .fuses_multiply_add = false,
     .fully_connected_in_float64 = true,
+    .equates_int16_by_scale = true,
     .leaky_relu_negates = true,
 };
 

@@ -23,6 +23,7 @@ struct Arithmetic {
   bool products_in_float64 = false;         // The factors of MUL, PRELU and int16 SOFTMAX, else float32.
   bool sub_in_float32 = false;              // The factors of SUB, else float64.
   bool adds_by_shifting = true;             // int16 ADD and SUB, when all scales are powers of two.
+  bool equates_int16_by_scale = false;      // EQUAL and NOT_EQUAL, else by raw value as the other comparisons do.
   bool relu6_rescales = true;               // Else it clamps in the input's quantization.
   bool leaky_relu_negates = false;          // It scales by -alpha and negates, when alpha is negative.
   bool sigmoids_in_fixed_point = false;     // int8 LOGISTIC and TANH, else from float32.

@@ -31,9 +31,16 @@ int64_t Divide(int64_t dividend, int64_t divisor, const Requantization& output) 
   const int headroom = fixed_point::LeadingZeros(dividend < 0 ? ~dividend : dividend) - 1;
   const int64_t quotient = fixed_point::Multiply(dividend << headroom, reciprocal.multiplier);
   Scale scale = output.scale(0);
-  scale.shift = std::min(scale.shift + reciprocal.shift - 31 + headroom, 63);
-  return std::clamp<int64_t>(int64_t{ApplyScale(quotient, scale, output.rounding)} + output.zero_point, output.min,
-                             output.max);
+  scale.shift += reciprocal.shift - 31 + headroom;
+  int64_t scaled = 0;
+  if (scale.shift <= 62) {
+    scaled = ApplyScale(quotient, scale, output.rounding);
+  } else if (output.rounding == Rounding::kDouble) {
+    // The references shift 32 bits by 32 or more here. This is what x86-64 makes of it.
+    const int64_t product = fixed_point::Multiply(quotient, scale.multiplier);
+    scaled = (product >> (scale.shift - 31) % 32) + (product >= 0 ? 1 : 0);
+  }
+  return std::clamp<int64_t>(scaled + output.zero_point, output.min, output.max);
 }
 
 }  // namespace

@@ -139,7 +139,8 @@ absl::Status SquaredDifference(Operator& op) {
 template <BinaryKind kKind, bool kSwapped = false>
 absl::Status Compare(Operator& op) {
   Tensor a = op.input(0), b = op.input(1);
-  if (a.is_quantized()) {
+  const bool scales_int16 = (kKind == kEqual || kKind == kNotEqual) && op.arithmetic().equates_int16_by_scale;
+  if (a.is_quantized() && (a.element() != kInt16 || scales_int16)) {
     a = op.Add(ops::QuantizedAdd{{Terms(op, 8, 1.0), true, Unscaled(kInt8, -1, 1)}}, {a, b});
     b = op.Scalar(kInt8, 0);
   }

@@ -89,11 +89,13 @@ absl::Status LocalResponseNormalization(Operator& op) {
   const auto& options = OrDefaults(op.table().builtin_options_as_LocalResponseNormalizationOptions());
   const Tensor& x = op.input(0);
   if (!op.Expect(x, {kFloat32}) || x.type.count() == 0) return op.Finish(x);
-  // The sums over neighbouring channels are a pool along a row that is padded with zeros.
+  // The sums over neighbouring channels are a pool along a row that is padded with zeros. As in the reference
+  // kernel, they reach from `radius` channels before to one short of `radius` after.
   const int64_t channels = x.size(-1), radius = std::min<int64_t>(options.radius(), channels);
   const Tensor squares = op.Reshape(op.Binary(kMultiply, x, x), {x.type.count() / channels, 1, channels, 1});
-  const auto width = static_cast<int32_t>(2 * radius + 1);
-  const Tensor means = op.Add(ops::AveragePool{{.pool = {.width = width}}}, {op.Pad(squares, 2, radius, radius)});
+  if (radius == 0) return op.Finish(op.Binary(kMultiply, x, std::pow(options.bias(), -options.beta())));
+  const auto width = static_cast<int32_t>(2 * radius);
+  const Tensor means = op.Add(ops::AveragePool{{.pool = {.width = width}}}, {op.Pad(squares, 2, radius, radius - 1)});
   const Tensor scaled = op.Binary(kMultiply, op.Reshape(means, x.shape()), double{options.alpha()} * width);
   return op.Finish(
       op.Binary(kMultiply, x, op.Binary(kPower, op.Binary(kAdd, scaled, options.bias()), -options.beta())));

@@ -86,7 +86,7 @@ Tensor Apply(Operator& op, const Layer& layer) {
     op.Check(ops::CheckShape("bias", layer.bias, channels));
   const Tensor bias =
       layer.bias.present() ? op.Reshape(layer.bias, channels) : op.Zeros({x.is_float() ? kFloat32 : sum, channels});
-  if (!x.is_float()) return ApplyInteger<ConvOp>(op, layer, bias);
+  if (!x.is_float()) return ApplyInteger<ConvOp>(op, layer, bias.element() == kInt16 ? op.Cast(bias, sum) : bias);
 
   const ConvOp conv = {{.window = layer.window}};
   if (layer.filter.is_float()) return op.Activate(op.Add(conv, {x, layer.filter, bias}), layer.activation);

@@ -1,6 +1,7 @@
 import zlib
 
 import numpy as np
+
 from support.tflite_model import Model
 
 QUANTIZED = ["int8", "int8", "uint8", "int16"]

@@ -101,7 +101,8 @@ def prelu(case):
     return case.apply([case.operand(shape), alpha], case.result(shape))
 
 
-@generates("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "HARD_SWISH", "ELU", "EXP")
+@generates("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "ELU", "EXP")
+@generates("HARD_SWISH", types=["int8", "uint8", "float32"])
 @generates("ABS", types=[*SIGNED, "int32"])
 @generates("NEG", "SIGN", types=["float32", "int32"])
 @generates("SIN", "COS", "SQUARE", "FLOOR", "CEIL", types=["float32"])

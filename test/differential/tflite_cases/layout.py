@@ -154,7 +154,9 @@ def strided_slice(case):
 def dynamic_update_slice(case):
     x = case.operand(case.shape())
     update = case.feed(case.values([case.between(1, size) for size in x.shape]), **x.quantization)
-    return case.apply([x, update, case.feed_or_constant(case.values([len(x.shape)], "int32", -1, 6))], case.like(x, x.shape))
+    return case.apply(
+        [x, update, case.feed_or_constant(case.values([len(x.shape)], "int32", -1, 6))], case.like(x, x.shape)
+    )
 
 
 @generates("GATHER", types=ANY)
@@ -193,7 +195,9 @@ def embedding_lookup(case):
     shape = case.shape(2, 3)
     rows = case.feed(case.values([5], "int32", 0, shape[0] - 1))
     if case.dtype == "float32" and case.flip():
-        table = case.constant(case.values(shape, "int8"), scale=[case.scale(0.1) for _ in range(case.pick(1, shape[0]))])
+        table = case.constant(
+            case.values(shape, "int8"), scale=[case.scale(0.1) for _ in range(case.pick(1, shape[0]))]
+        )
         return case.apply([rows, table], case.result([5, *shape[1:]]))
     table = case.constant(case.values(shape), **case.quantization())
     return case.apply([rows, table], case.like(table, [5, *shape[1:]]))

@@ -4,7 +4,7 @@ from .case import ACTIVATIONS, generates
 
 
 def layer(case, input_shape, weights_shape, axis, output_shape, *, int4=True, needs_bias=False):
-    """Returns the input, weights, bias and output of an operator whose output channels lie along the weights' `axis`."""
+    """Returns the input, weights, bias and output. The output channels lie along the weights' `axis`."""
     x = case.operand(input_shape)
     channels = weights_shape[axis]
     span = 8 * np.sqrt(np.prod(weights_shape) / channels)
@@ -15,7 +15,9 @@ def layer(case, input_shape, weights_shape, axis, output_shape, *, int4=True, ne
     else:
         dtype, top = ("int4", 7) if int4 and case.pick(True, False, False) else ("int8", 127)
         scales = [case.scale(1 / top) for _ in range(case.pick(1, channels))]
-        weights = case.constant(case.values(weights_shape, "int8", -top - (top == 7), top), dtype, scale=scales, axis=axis)
+        weights = case.constant(
+            case.values(weights_shape, "int8", -top - (top == 7), top), dtype, scale=scales, axis=axis
+        )
     bias = None
     if needs_bias or case.pick(True, True, True, False):
         if case.quantized:

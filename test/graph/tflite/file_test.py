@@ -1,0 +1,192 @@
+"""Reading TFLite files: their forms, their storage, the slips that load and the faults that do not."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import bitlane
+from support.tflite_model import Model
+
+X = np.int8([[1, -2, 3]])
+
+
+def dense_model():
+    """y = x @ weights.T + bias, with every scale 1. Tensors 0 to 3 are x, the weights, the bias and y."""
+    model = Model()
+    x = model.input([1, 3], "int8", scale=1, name="x")
+    weights = model.constant([[1, 2, 3], [-8, 7, 0]], "int4", scale=[1, 1], name="weights")
+    bias = model.constant([10, 20], scale=1)
+    model.output(model.op("FULLY_CONNECTED", [x, weights, bias], model.tensor([1, 2], "int8", scale=1, name="y")))
+    return model
+
+
+def result(file, **options):
+    return bitlane.Session(file, **options).run([X])[0].tolist()
+
+
+def constant_output(model, tensor):
+    return bitlane.Session(model.finish(tensor)).run([])[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda model: model.finish(),
+        lambda model: model.json().encode(),
+        lambda model: model.json(sort_keys=True).encode(),
+        lambda model: model.json(indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda model: b"// relaxed\n" + re.sub(r'"(\w+)":', r"\1:", model.json()).encode(),
+        lambda model: json.dumps({"description": "regions, blocks", "new": [{}], **json.loads(model.json())}).encode(),
+    ],
+    ids=["binary", "json", "sorted keys", "bom and crlf", "relaxed", "other fields"],
+)
+def test_every_form_gives_the_same_result(save):
+    assert result(save(dense_model())) == [[16, -2]]
+
+
+@pytest.mark.parametrize(
+    ("filled", "placeholder"), [("   10,", "bias_low,"), ('"INT4"', '"weight_type"'), ("1.0,", "weight_scale,")]
+)
+def test_a_placeholder_is_named_with_its_line(filled, placeholder):
+    text = dense_model().json(indent=1)
+    line = text[: text.index(filled)].count("\n") + 1
+    with pytest.raises(bitlane.ModelError, match=f'line {line}: found "{placeholder.strip(chr(34) + ",")}"'):
+        bitlane.Session(text.replace(filled, placeholder, 1).encode())
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (b"", "has 0 bytes"),
+        (b"\0\0\0\0ONNX", 'identifier is "ONNX"'),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
+        (dense_model().json().encode("utf-16"), "UTF-16"),
+        (dense_model().json().encode()[:-2], "cut short"),
+        (dense_model().finish()[:-40], "cut short"),
+    ],
+    ids=range(6),
+)
+def test_says_why_a_file_is_no_model(file, message):
+    with pytest.raises(bitlane.ModelError, match=message):
+        bitlane.Session(file)
+
+
+def edited(tensor=None, **fields):
+    model = dense_model()
+    (model.fields["operators"][0] if tensor is None else model.fields["tensors"][tensor]).update(fields)
+    return model.finish()
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (edited(inputs=[0, 9, 2]), r"node 0 \(FULLY_CONNECTED\): refers to tensor 9; expected one of the 4"),
+        (edited(inputs=[0, -1, 2]), "omits input 1"),
+        (edited(inputs=[3, 1, 2]), 'tensor 3 "y": has no value'),
+        (edited(outputs=[0]), 'tensor 0 "x"'),
+        (edited(opcode_index=1), "refers to operator code 1"),
+        (edited(0, shape=[1, -3]), "negative size"),
+        (edited(0, shape=[65536] * 4), "past the limit"),
+        (edited(0, shape=[1, 4]), "expected rows of 3"),
+        (edited(1, shape=[3, 3]), "buffer 1 has 3 bytes; expected 5"),
+        (edited(1, buffer=7), "refers to buffer 7"),
+        (edited(1, quantization={"scale": [1, 1, 1]}), "has 3 scales for 2 channels"),
+        (edited(1, quantization={"scale": [1, np.nan]}), "has the scale nan"),
+        (edited(3, quantization={"scale": [0]}), 'output "y" .* has the scale 0'),
+        (edited(3, shape=[1, 3]), r"declared as int8\[1, 3\], but its value is int8\[1, 2\]"),
+        (edited(1, name="a\n\x1b[2J", buffer=7), r'"a\\n\\x1b\[2J"'),
+    ],
+    ids=range(15),
+)
+def test_refuses_a_faulty_model(file, message):
+    with pytest.raises(bitlane.ModelError, match=message):
+        bitlane.Session(file)
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        (edited(2, quantization={"scale": [1, 1], "quantized_dimension": 3}), [[16, -2]]),
+        (edited(2, quantization={"scale": [0]}), [[16, -2]]),
+        (edited(3, shape=[]), [[16, -2]]),
+        (edited(3, shape=[7, 2], shape_signature=[-1, 2]), [[16, -2]]),
+        (edited(3, quantization={"scale": [1], "zero_point": [128]}), [[127, 126]]),
+    ],
+    ids=["bias axis", "bias scale", "unknown rank", "dynamic size", "zero point"],
+)
+def test_accepts_what_the_references_accept(file, expected):
+    assert result(file, strict=True) == expected
+
+
+def test_a_wrong_shape_of_the_right_size_is_a_warning():
+    file = edited(3, shape=[2])
+    with pytest.warns(Warning, match=r"declared as int8\[2\]"):
+        assert result(file) == [[16, -2]]
+    with pytest.raises(bitlane.ModelError):
+        bitlane.Session(file, strict=True)
+
+
+def test_lists_every_unsupported_operator_once():
+    model = Model()
+    words, x = model.input([2], "string"), model.input([2], "int8", scale=1)
+    model.op("SKIP_GRAM", [words], model.tensor([2], "string"))
+    for operator in ["Mine", "RELU", "Mine", "SIN"]:
+        x = model.op(operator, [x], model.tensor([2], "int8", scale=1))
+    with pytest.raises(bitlane.UnsupportedError) as error:
+        bitlane.Session(model.finish(x))
+    assert re.findall(r"\w+ \(.*?\)", str(error.value)) == [
+        "SKIP_GRAM (string -> string)",
+        "Mine (int8 -> int8)",
+        "SIN (int8 -> int8)",
+    ]
+
+
+def test_reads_buffers_after_the_flatbuffer():
+    model = dense_model()
+    bias = model.root["buffers"][2]["data"].tobytes()
+    model.root["buffers"][2] = {"offset": 4097, "size": len(bias)}
+    file = model.finish().ljust(4097) + bias
+    assert result(file) == [[16, -2]]
+    with pytest.raises(bitlane.ModelError, match="8 bytes at offset 4097"):
+        bitlane.Session(file[:-1])
+
+
+def test_widens_every_float16():
+    halves = np.arange(65536, dtype=np.uint16).view(np.float16)
+    model = Model()
+    floats = model.op("DEQUANTIZE", [model.constant(halves)], model.tensor([65536], "float32"))
+    np.testing.assert_array_equal(constant_output(model, floats), halves)
+
+
+def test_unpacks_two_bit_weights():
+    model = Model()
+    packed = model.constant([-2, -1, 0, 1, -2], "int2", scale=0.5)
+    assert constant_output(model, model.op("DEQUANTIZE", [packed], model.tensor([5], "float32"))) == [
+        -1,
+        -0.5,
+        0,
+        0.5,
+        -1,
+    ]
+
+
+def sparse_model(indices):
+    """A matrix [3, 4] in blocks [1, 2], of which the first row holds one and the last two."""
+    model = Model()
+    stored = model.constant(np.float32([1, 2, 3, 4, 5, 6]))
+    blocks = {"format": "SPARSE_CSR", "array_segments_type": "Int32Vector", "array_segments": {"values": [0, 1, 1, 3]}}
+    blocks |= {"array_indices_type": "Uint8Vector", "array_indices": {"values": indices}}
+    levels = [{"dense_size": 3}, blocks, {"dense_size": 2}]
+    stored.fields |= {
+        "shape": [3, 4],
+        "sparsity": {"traversal_order": [0, 1, 2], "block_map": [1], "dim_metadata": levels},
+    }
+    return model, model.op("DENSIFY", [stored], model.tensor([3, 4], "float32"))
+
+
+def test_densifies_sparse_weights():
+    assert constant_output(*sparse_model([1, 0, 1])) == [[0, 0, 1, 2], [0, 0, 0, 0], [3, 4, 5, 6]]
+    with pytest.raises(bitlane.ModelError, match="sparse index 2"):
+        constant_output(*sparse_model([2, 0, 1]))
