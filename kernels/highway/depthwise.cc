@@ -218,7 +218,9 @@ class Depthwise::Strip {
                           .count = one_run ? inside_ * count : count,
                           .flip = layer_.flip_,
                           .ahead = static_cast<ptrdiff_t>(2 * line_bytes * shape_.window.y.dilation),
-                          .stack = stack + left_padding_ * count};
+                          .stack = stack + left_padding_ * count,
+                          .padding_count = (input_width_ - left_padding_ - inside_) * count,
+                          .padding = layer_.padding_element_};
     for (size_t i = 0; i < LinesOf(layer_.form_); ++i) {
       const int64_t y = top + static_cast<int64_t>(i) * shape_.window.y.dilation;
       source.lines[i] = weights_.padding.data();
@@ -230,7 +232,6 @@ class Depthwise::Strip {
       source.run_bytes[i] = pixel_bytes;
     }
     layer_.stack_(source);
-    std::fill(source.stack + inside_ * count, stack + input_width_ * count, layer_.padding_element_);
   }
 
   // Gives each of the strip's output channels its own copy of its input channel.

@@ -11,6 +11,8 @@ HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
+constexpr bool kHas32Registers = HWY_REGISTERS >= 32;
+
 // Calls interleave(a vector of each line, where its results go) until all runs are covered.
 template <typename T, size_t kLines, typename Interleave>
 HWY_INLINE void ForEachStackVector(const StackSource& original, Interleave interleave) {
@@ -39,6 +41,7 @@ HWY_INLINE void ForEachStackVector(const StackSource& original, Interleave inter
     }
     Unrolled<kLines>([&](size_t i) BITLANE_INLINED { lines[i] += source.run_bytes[i]; });
   }
+  for (size_t i = 0; i < source.padding_count; i += kLanes) hn::StoreU(hn::Set(kU32, source.padding), kU32, stack + i);
 }
 
 template <typename D>
@@ -80,10 +83,10 @@ class Accumulator {
   Accumulator() = default;
   HWY_INLINE explicit Accumulator(I32 initial) : sums_(initial), pairs_(hn::Zero(kI16)) {}
 
-  HWY_INLINE void Add(const uint32_t* stack, I8 weights) {
-    const U32 inputs = hn::LoadU(kU32, stack);
+  HWY_INLINE void Add(U32 inputs, I8 weights) {
     if constexpr (kForm == StackForm::kWordPairs) {
       sums_ = AddPairProducts(sums_, hn::BitCast(kI16, weights), hn::BitCast(kI16, inputs));
+      KeepInRegister(sums_);
     } else if constexpr (kInPairs) {
       pairs_ = hn::Add(pairs_, hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, inputs), weights));
     } else {
@@ -101,65 +104,90 @@ class Accumulator {
   I16 pairs_;
 };
 
-// Calls filter(the line's first stack, its weights, its sums) for each line.
-template <typename FilterLine>
-HWY_INLINE void ForEachLine(const DepthwiseColumn& column, FilterLine filter) {
-  const size_t phase_bytes = column.filter_stacks * column.filter_width * kVectorBytes;
-  for (size_t i = 0, line = column.first_line; i < column.lines; ++i, line += column.line_step) {
-    filter(column.stacks + line / 2, reinterpret_cast<const int8_t*>(column.weights) + line % 2 * phase_bytes,
-           column.sums + i * column.pixels * kLanes);
+// Where one line of a column finds its operands.
+struct Line {
+  HWY_INLINE Line(const DepthwiseColumn& column, size_t index) {
+    const size_t line = column.first_line + index * column.line_step;
+    stacks = column.stacks + line / 2;
+    weights = reinterpret_cast<const int8_t*>(column.weights) +
+              line % 2 * column.filter_stacks * column.filter_width * kVectorBytes;
+    sums = column.sums + index * column.pixels * kLanes;
   }
+
+  const uint32_t* const* stacks;
+  const int8_t* weights;
+  int32_t* sums;
+};
+
+// Does the lines from `index` on, kLines at a time. Two lines together are the two phases of the same stacks.
+template <StackForm kForm, size_t kStacks, size_t kWidth, size_t kLines>
+HWY_INLINE size_t FilterLines(const DepthwiseColumn& column, size_t index) {
+  constexpr size_t kTaps = kStacks * kWidth;
+  const I32 initial = hn::LoadU(kI32, column.initial);
+  const size_t line_sums = column.pixels * kLanes;
+  for (; index + kLines <= column.lines; index += kLines) {
+    const Line line(column, index);
+    // Weights that do not all fit in registers are better loaded where they are used.
+    constexpr bool kHoldsWeights = kLines * kTaps <= (kHas32Registers ? 24 : 12);
+    I8 weights[kLines * kTaps];
+    const auto load_weights = [&](size_t i)
+                                  BITLANE_INLINED { weights[i] = hn::Load(kI8, line.weights + i * kVectorBytes); };
+    if constexpr (kHoldsWeights) Unrolled<kLines * kTaps>(load_weights);
+    const uint32_t* inputs[kStacks];
+    Unrolled<kStacks>([&](size_t s)
+                          BITLANE_INLINED { inputs[s] = line.stacks[s * LinesOf(kForm) / 2] + column.offset; });
+    for (int32_t* sums = line.sums; sums < line.sums + line_sums; sums += kLanes) {
+      Accumulator<kForm> accumulators[kLines];
+      Unrolled<kLines>([&](size_t l) BITLANE_INLINED { accumulators[l] = Accumulator<kForm>(initial); });
+      Unrolled<kTaps>([&](size_t tap) BITLANE_INLINED {
+        U32 stacked = hn::LoadU(kU32, inputs[tap / kWidth] + tap % kWidth * column.tap_step);
+        if constexpr (kLines > 1) KeepInRegister(stacked);
+        Unrolled<kLines>([&](size_t l) BITLANE_INLINED {
+          if constexpr (!kHoldsWeights) load_weights(l * kTaps + tap);
+          accumulators[l].Add(stacked, weights[l * kTaps + tap]);
+        });
+      });
+      Unrolled<kLines>([&](size_t l) BITLANE_INLINED { accumulators[l].Store(sums + l * line_sums); });
+      Unrolled<kStacks>([&](size_t s) BITLANE_INLINED { inputs[s] += column.pixel_step; });
+    }
+  }
+  return index;
 }
 
-// For the common filters, whose weights stay in registers.
+// For the common filters.
 template <StackForm kForm, size_t kStacks, size_t kWidth>
 void FilterOfSize(const DepthwiseColumn& original) {
   const DepthwiseColumn column = original;
-  const I32 initial = hn::LoadU(kI32, column.initial);
-  ForEachLine(column, [&](const uint32_t* const* stacks, const int8_t* packed, int32_t* sums) BITLANE_INLINED {
-    I8 weights[kStacks * kWidth];
-    Unrolled<kStacks * kWidth>([&](size_t i)
-                                   BITLANE_INLINED { weights[i] = hn::Load(kI8, packed + i * kVectorBytes); });
-    const uint32_t* inputs[kStacks];
-    Unrolled<kStacks>([&](size_t s) BITLANE_INLINED { inputs[s] = stacks[s * LinesOf(kForm) / 2] + column.offset; });
-    for (const int32_t* end = sums + column.pixels * kLanes; sums < end; sums += kLanes) {
-      Accumulator<kForm> accumulator(initial);
-      Unrolled<kStacks * kWidth>([&](size_t i) BITLANE_INLINED {
-        accumulator.Add(inputs[i / kWidth] + i % kWidth * column.tap_step, weights[i]);
-      });
-      accumulator.Store(sums);
-      Unrolled<kStacks>([&](size_t s) BITLANE_INLINED { inputs[s] += column.pixel_step; });
-    }
-  });
+  const bool in_pairs = column.line_step == 1 && column.first_line == 0;
+  FilterLines<kForm, kStacks, kWidth, 1>(column, in_pairs ? FilterLines<kForm, kStacks, kWidth, 2>(column, 0) : 0);
 }
 
 // Does a line's pixels from `pixel` on, kPixels at a time to share the loads of weights.
 template <StackForm kForm, size_t kPixels>
-HWY_INLINE void FilterPixels(const DepthwiseColumn& column, const uint32_t* const* stacks, const int8_t* packed,
-                             int32_t* sums, size_t pixel) {
+HWY_INLINE void FilterPixels(const DepthwiseColumn& column, const Line& line, size_t pixel) {
   for (; pixel + kPixels <= column.pixels; pixel += kPixels) {
     Accumulator<kForm> accumulators[kPixels];
     Unrolled<kPixels>([&](size_t p)
                           BITLANE_INLINED { accumulators[p] = Accumulator<kForm>(hn::LoadU(kI32, column.initial)); });
-    const int8_t* next = packed;
+    const int8_t* next = line.weights;
     for (size_t s = 0; s < column.filter_stacks; ++s) {
-      const uint32_t* inputs = stacks[s * LinesOf(kForm) / 2] + column.offset + pixel * column.pixel_step;
+      const uint32_t* inputs = line.stacks[s * LinesOf(kForm) / 2] + column.offset + pixel * column.pixel_step;
       for (size_t x = 0; x < column.filter_width; ++x, inputs += column.tap_step, next += kVectorBytes) {
         const I8 weights = hn::Load(kI8, next);
-        Unrolled<kPixels>([&](size_t p)
-                              BITLANE_INLINED { accumulators[p].Add(inputs + p * column.pixel_step, weights); });
+        Unrolled<kPixels>([&](size_t p) BITLANE_INLINED {
+          accumulators[p].Add(hn::LoadU(kU32, inputs + p * column.pixel_step), weights);
+        });
       }
     }
-    Unrolled<kPixels>([&](size_t p) BITLANE_INLINED { accumulators[p].Store(sums + (pixel + p) * kLanes); });
+    Unrolled<kPixels>([&](size_t p) BITLANE_INLINED { accumulators[p].Store(line.sums + (pixel + p) * kLanes); });
   }
-  if constexpr (kPixels > 1) FilterPixels<kForm, 1>(column, stacks, packed, sums, pixel);
+  if constexpr (kPixels > 1) FilterPixels<kForm, 1>(column, line, pixel);
 }
 
 template <StackForm kForm>
 void FilterOfAnySize(const DepthwiseColumn& original) {
   const DepthwiseColumn column = original;
-  ForEachLine(column, [&](const uint32_t* const* stacks, const int8_t* packed, int32_t* sums)
-                          BITLANE_INLINED { FilterPixels<kForm, 6>(column, stacks, packed, sums, 0); });
+  for (size_t index = 0; index < column.lines; ++index) FilterPixels<kForm, 6>(column, Line(column, index), 0);
 }
 
 template <StackForm kForm>

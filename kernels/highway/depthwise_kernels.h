@@ -25,6 +25,8 @@ struct StackSource {
   uint8_t flip;     // For 8-bit inputs: what to XOR them with to make them unsigned.
   ptrdiff_t ahead;  // Where to prefetch, in bytes from each element.
   uint32_t* stack;
+  size_t padding_count;  // How many elements after the runs are set to `padding`.
+  uint32_t padding;
 };
 
 // One column of channels, over several lines of output.

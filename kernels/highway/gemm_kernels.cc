@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr bool kHas32Registers = HWY_REGISTERS >= 32;
 constexpr size_t kBlockColumns = kByteProducts == ByteProducts::kExactQuads ? 4 : 2;
 
 template <typename D>
@@ -115,17 +115,20 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
       sums[i / kColumns][i % kColumns] = hn::LoadU(kI32, block.initial + i % kColumns * kLanes);
     });
 
-    // The first groups of rows each prefetch one upcoming column. The others prefetch what they load anyway.
+    // The first groups of rows each prefetch one upcoming column, and a lone row all of them. The others prefetch what
+    // they load anyway.
     const size_t group = row / Step::kMostRows;
-    const bool prefetches = block.upcoming != nullptr && group < kColumns;
+    const bool prefetches = block.upcoming != nullptr && group < (kRows == 1 ? 1 : kColumns);
     const ptrdiff_t ahead = prefetches ? block.upcoming + group * block.column_bytes - block.weights : 0;
 
     const std::byte* rows = block.rows + row * row_bytes;
     const int8_t* weights = block.weights;
     for (size_t left = steps; left > 0; --left, rows += Step::kRowBytes, weights += Step::kQuads * kVectorBytes) {
       const Step step(weights, block);
-      for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
-        __builtin_prefetch(weights + ahead + line, 0, 2);
+      Unrolled<(kRows == 1 ? kColumns : 1)>([&](size_t c) BITLANE_INLINED {
+        for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
+          __builtin_prefetch(weights + ahead + c * block.column_bytes + line, 0, 2);
+      });
       Unrolled<kRows>([&](size_t r) BITLANE_INLINED { step.Add(rows + r * row_bytes, sums[r]); });
     }
 

@@ -11,10 +11,10 @@ HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
-template <ColumnScales::Form kForm>
-class ColumnScaler {
+template <FixedColumn::Form kForm>
+class FixedScaler {
  public:
-  explicit ColumnScaler(const ColumnScales& scales)
+  explicit FixedScaler(const FixedColumn& scales)
       : even_multiplier_(hn::BitCast(kU32, hn::Load(kU64, scales.multiplier[0]))),
         odd_multiplier_(hn::BitCast(kU32, hn::Load(kU64, scales.multiplier[1]))),
         even_addend_(hn::Load(kU64, scales.addend[0])),
@@ -25,16 +25,16 @@ class ColumnScaler {
   HWY_INLINE I32 operator()(const int32_t* sums) const {
     U32 even = hn::BitCast(kU32, hn::Load(kI32, sums));
     U32 odd = hn::BitCast(kU32, hn::LoadU(kI32, sums + 1));  // A second load is cheaper than a shuffle.
-    if constexpr (kForm == ColumnScales::kFull) {
+    if constexpr (kForm == FixedColumn::kFull) {
       const U32 offset = hn::Set(kU32, kUnsignedOffset);
       even = hn::Xor(hn::Shl(hn::Xor(even, offset), hn::Load(kU32, scales_.left_shift)), offset);
       odd = hn::DupOdd(even);
     }
     I32 high = HighHalves(hn::Add(hn::MulEven(even, even_multiplier_), even_addend_),
                           hn::Add(hn::MulEven(odd, odd_multiplier_), odd_addend_));
-    if constexpr (kForm != ColumnScales::kPlain) {
+    if constexpr (kForm != FixedColumn::kPlain) {
       U32 sign = hn::ShiftRight<31>(even);
-      if constexpr (kForm == ColumnScales::kFull) sign = hn::And(sign, hn::Load(kU32, scales_.sign_mask));
+      if constexpr (kForm == FixedColumn::kFull) sign = hn::And(sign, hn::Load(kU32, scales_.sign_mask));
       high = hn::Add(high, hn::BitCast(kI32, sign));
     }
     return hn::Shr(high, right_shift_);
@@ -44,7 +44,7 @@ class ColumnScaler {
   U32 even_multiplier_, odd_multiplier_;
   U64 even_addend_, odd_addend_;
   I32 right_shift_;
-  const ColumnScales& scales_;
+  const FixedColumn& scales_;
 };
 
 // Stores each quarter of `bytes` as a row.
@@ -64,9 +64,8 @@ HWY_INLINE void StoreQuarters(I8 bytes, std::byte* output, size_t row_bytes) {
 }
 
 // Four rows at a time, so that narrowing, the zero point and the clamp work on full vectors.
-template <ColumnScales::Form kForm>
-void To8Bits(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column) {
-  const ColumnScaler<kForm> scale(scales);
+template <typename Scaler>
+HWY_INLINE void StoreBytes(const Scaler& scale, const Requantization& requantization, const ColumnOutput& column) {
   // uint8 is computed as int8, 128 lower.
   const int offset = requantization.type == ElementType::kUint8 ? 128 : 0;
   const I16 zero_point = hn::Set(kI16, static_cast<int16_t>(requantization.zero_point - offset));
@@ -92,12 +91,40 @@ void To8Bits(const ColumnScales& scales, const Requantization& requantization, c
   for (; row < rows; row += 4) {
     HWY_ALIGN int8_t staged[kVectorBytes];
     hn::Store(four_rows(sums + row * kLanes), kI8, staged);
-    for (size_t i = 0; i < 4 && row + i < rows; ++i) {
+    Unrolled<4>([&](size_t i) BITLANE_INLINED {
       auto* to = reinterpret_cast<int8_t*>(output + (row + i) * row_bytes);
-      hn::StoreN(hn::LoadU(quarter, staged + i * kLanes), quarter, to, channels);
-    }
+      if (row + i < rows) hn::StoreN(hn::LoadU(quarter, staged + i * kLanes), quarter, to, channels);
+    });
   }
 }
+
+template <FixedColumn::Form kForm>
+void To8Bits(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column) {
+  StoreBytes(FixedScaler<kForm>(scales.fixed), requantization, column);
+}
+
+#if HWY_TARGET <= HWY_AVX3
+
+// In intrinsics, since Highway has no operations that round down.
+template <bool kHeedsSign>
+void To8BitsByFloats(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column) {
+  constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+  const auto high = hn::Load(kF32, scales.floats.high), low = hn::Load(kF32, scales.floats.low);
+  const auto addend = hn::Load(kF32, scales.floats.addend);
+  const auto negative_addend = hn::Load(kF32, scales.floats.negative_addend);
+  const auto scale = [&](const int32_t* sums) BITLANE_INLINED {
+    const auto value = hn::ConvertTo(kF32, hn::Load(kI32, sums));
+    const auto own_addend = kHeedsSign ? hn::IfThenElse(hn::IsNegative(value), negative_addend, addend) : addend;
+    const __m512 inner = _mm512_fmadd_round_ps(value.raw, low.raw, own_addend.raw, kDown);
+    return I32{_mm512_maskz_cvt_roundps_epi32(0xFFFF, _mm512_fmadd_round_ps(value.raw, high.raw, inner, kDown), kDown)};
+  };
+  StoreBytes(scale, requantization, column);
+}
+
+constexpr OutputKernels::Requantize *kPlainByFloats = To8BitsByFloats<false>, *kSignedByFloats = To8BitsByFloats<true>;
+#else
+constexpr OutputKernels::Requantize *kPlainByFloats = nullptr, *kSignedByFloats = nullptr;
+#endif
 
 template <typename T, typename Convert>
 HWY_INLINE void StoreRows(const ColumnOutput& column, Convert convert) {
@@ -107,9 +134,9 @@ HWY_INLINE void StoreRows(const ColumnOutput& column, Convert convert) {
   }
 }
 
-template <typename T, ColumnScales::Form kForm>
+template <typename T, FixedColumn::Form kForm>
 void ToWider(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column) {
-  const ColumnScaler<kForm> scale(scales);
+  const FixedScaler<kForm> scale(scales.fixed);
   if (requantization.zero_point == 0 && requantization.min == hwy::LimitsMin<T>() &&
       requantization.max == hwy::LimitsMax<T>()) {
     return StoreRows<T>(column, scale);
@@ -144,11 +171,12 @@ void ExtractColumn(const int32_t* matrix, size_t rows, size_t row_stride, const 
     hn::Store(hn::Add(hn::LoadU(kI32, matrix + row * row_stride), addend), kI32, sums + row * kLanes);
 }
 
-using enum ColumnScales::Form;
+using enum FixedColumn::Form;
 constexpr OutputKernels kKernels = {
     .to_8_bits = {To8Bits<kPlain>, To8Bits<kSignTerm>, To8Bits<kFull>},
     .to_int16 = {ToWider<int16_t, kPlain>, ToWider<int16_t, kSignTerm>, ToWider<int16_t, kFull>},
     .to_int32 = {ToWider<int32_t, kPlain>, ToWider<int32_t, kSignTerm>, ToWider<int32_t, kFull>},
+    .to_8_bits_by_floats = {kPlainByFloats, kSignedByFloats},
     .through_float64 = ThroughFloat64,
     .copy = Copy,
     .extract_column = ExtractColumn,

@@ -9,8 +9,8 @@ namespace bitlane::highway {
 
 inline constexpr size_t kMostLanes = 16;
 
-// The FixedScale of each channel of a column: as many channels as a vector has 32-bit lanes.
-struct alignas(64) ColumnScales {
+// A column is as many channels as a vector has 32-bit lanes.
+struct FixedColumn {
   // The parts of FixedScale that the column needs.
   enum Form : uint8_t { kPlain, kSignTerm, kFull, kFormCount };
 
@@ -19,6 +19,16 @@ struct alignas(64) ColumnScales {
   int32_t right_shift[kMostLanes];
   uint32_t left_shift[kMostLanes];
   uint32_t sign_mask[kMostLanes];
+};
+
+struct FloatColumn {
+  float high[kMostLanes], low[kMostLanes], addend[kMostLanes], negative_addend[kMostLanes];
+};
+
+// The FixedScale or the FloatScale of each channel.
+union alignas(64) ColumnScales {
+  FixedColumn fixed;
+  FloatColumn floats;
 };
 
 // A column of sums, and the place of its results in a row-major tensor.
@@ -31,12 +41,17 @@ struct ColumnOutput {
 };
 
 struct OutputKernels {
-  // Requantizes sums to which kUnsignedOffset was added. Exact wherever the scales are.
+  // Exact wherever the scales are.
   using Requantize = void(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column);
 
-  Requantize* to_8_bits[ColumnScales::kFormCount];
-  Requantize* to_int16[ColumnScales::kFormCount];
-  Requantize* to_int32[ColumnScales::kFormCount];
+  // By FixedScale, from sums to which kUnsignedOffset was added.
+  Requantize* to_8_bits[FixedColumn::kFormCount];
+  Requantize* to_int16[FixedColumn::kFormCount];
+  Requantize* to_int32[FixedColumn::kFormCount];
+
+  // By FloatScale, from plain sums: first ignoring `negative_addend`, then heeding it. Null where instructions cannot
+  // name their own rounding.
+  Requantize* to_8_bits_by_floats[2];
 
   // Requantizes plain sums to 8 bits or int16 under Rounding::kFloat64, with one of `factors` for each lane.
   void (*through_float64)(const double* factors, const Requantization& requantization, const ColumnOutput& column);

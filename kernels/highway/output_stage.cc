@@ -6,6 +6,7 @@
 #include "base/aligned_buffer.h"
 #include "base/tensor_ref.h"
 #include "kernels/highway/fixed_scale.h"
+#include "kernels/highway/float_scale.h"
 #include "kernels/highway/target_traits.h"
 
 namespace bitlane::highway {
@@ -32,7 +33,8 @@ OutputStage::OutputStage(int64_t target, std::span<const ChannelSums> channels, 
     scales_.resize(kernels_.size());
     for (size_t column = 0; column < kernels_.size(); ++column) {
       const auto rest = channels.subspan(column * lanes_);
-      PrepareFixedScales(column, rest.first(std::min(lanes_, rest.size())));
+      const auto own = rest.first(std::min(lanes_, rest.size()));
+      if (!PrepareFloatScales(column, own)) PrepareFixedScales(column, own);
     }
     return;
   }
@@ -47,10 +49,35 @@ OutputStage::OutputStage(int64_t target, std::span<const ChannelSums> channels, 
   }
 }
 
+bool OutputStage::PrepareFloatScales(size_t column, std::span<const ChannelSums> channels) {
+  const Requantization& requantization = *requantization_;
+  if (element_bytes() != 1 || accumulator_ != ElementType::kInt32 || all_kernels_.to_8_bits_by_floats[0] == nullptr)
+    return false;
+  FloatColumn scales = {};
+  for (size_t lane = 0; lane < channels.size(); ++lane) {
+    const int64_t reach = FitsInt32(channels[lane]) ? channels[lane].bound + std::abs(channels[lane].bias) : INT32_MAX;
+    const std::optional<FloatScale> scale = ToFloatScale(
+        requantization.scale(static_cast<int64_t>(column * lanes_ + lane)), requantization.rounding, reach);
+    if (!scale) return false;
+    scales.high[lane] = scale->high;
+    scales.low[lane] = scale->low;
+    scales.addend[lane] = scale->addend;
+    scales.negative_addend[lane] = scale->negative_addend;
+  }
+  scales_[column].floats = scales;
+  std::ranges::transform(channels, &initial_[column * lanes_],
+                         [](ChannelSums sums) { return static_cast<int32_t>(sums.bias); });
+  // As for FixedScale::WithoutSignTerm.
+  const bool heeds_sign =
+      requantization.rounding == Rounding::kDouble && requantization.min < requantization.zero_point;
+  kernels_[column] = all_kernels_.to_8_bits_by_floats[heeds_sign ? 1 : 0];
+  return true;
+}
+
 void OutputStage::PrepareFixedScales(size_t column, std::span<const ChannelSums> channels) {
   const Requantization& requantization = *requantization_;
   const size_t first = column * lanes_;
-  ColumnScales& scales = scales_[column];
+  FixedColumn& scales = scales_[column].fixed = {};
   int32_t initial[kMostLanes] = {};
   size_t sign_terms = 0;
   bool shifts_left = false;
@@ -73,14 +100,14 @@ void OutputStage::PrepareFixedScales(size_t column, std::span<const ChannelSums>
     shifts_left |= fixed->left_shift > 0;
   }
   std::copy_n(initial, lanes_, &initial_[first]);
-  ColumnScales::Form form = sign_terms == 0 ? ColumnScales::kPlain : ColumnScales::kSignTerm;
-  if (shifts_left || (sign_terms != 0 && sign_terms != channels.size())) form = ColumnScales::kFull;
+  FixedColumn::Form form = sign_terms == 0 ? FixedColumn::kPlain : FixedColumn::kSignTerm;
+  if (shifts_left || (sign_terms != 0 && sign_terms != channels.size())) form = FixedColumn::kFull;
   kernels_[column] = element_bytes() == 1   ? all_kernels_.to_8_bits[form]
                      : element_bytes() == 2 ? all_kernels_.to_int16[form]
                                             : all_kernels_.to_int32[form];
 }
 
-void OutputStage::StoreWithoutFixedScales(size_t first_channel, const ColumnOutput& to) const {
+void OutputStage::StoreWithoutScales(size_t first_channel, const ColumnOutput& to) const {
   if (!factors_.empty()) return all_kernels_.through_float64(&factors_[first_channel], *requantization_, to);
   if (!requantization_ && accumulator_ == ElementType::kInt32) return all_kernels_.copy(to);
   for (size_t row = 0; row < to.rows; ++row) {

@@ -37,16 +37,17 @@ class OutputStage {
     const ColumnOutput to = {sums, rows, std::min(lanes_, bias_.size() - first), output + first * element_bytes(),
                              row_bytes};
     if (OutputKernels::Requantize* kernel = kernels_[column]) return kernel(scales_[column], *requantization_, to);
-    StoreWithoutFixedScales(first, to);
+    StoreWithoutScales(first, to);
   }
 
   // The same in scalar code, for sums that started from zero and may not fit int32.
   void StoreWide(size_t column, const int64_t* sums, size_t rows, std::byte* output, size_t row_bytes) const;
 
  private:
-  // Sets the column's kernel, scales and initial sums, if all its channels have a FixedScale.
+  // Each sets the column's kernel, scales and initial sums, if all its channels have a scale of that form.
+  bool PrepareFloatScales(size_t column, std::span<const ChannelSums> channels);
   void PrepareFixedScales(size_t column, std::span<const ChannelSums> channels);
-  void StoreWithoutFixedScales(size_t first_channel, const ColumnOutput& to) const;
+  void StoreWithoutScales(size_t first_channel, const ColumnOutput& to) const;
   void StoreOne(int64_t sum, size_t channel, std::byte* output) const;
 
   const OutputKernels& all_kernels_;
@@ -55,7 +56,7 @@ class OutputStage {
   std::optional<Requantization> requantization_;
   std::vector<int64_t> bias_;
   std::vector<int32_t> initial_;
-  std::vector<OutputKernels::Requantize*> kernels_;  // By column; null where there are no fixed scales.
+  std::vector<OutputKernels::Requantize*> kernels_;  // By column; null where there are no `scales_`.
   std::vector<ColumnScales> scales_;
   std::vector<double> factors_;  // By channel, if the vector kernel for Rounding::kFloat64 applies.
 };
