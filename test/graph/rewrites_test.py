@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import bitlane
-from support import tosa_cases as build
 from support.tosa_cases import GENERATORS, Case
+from support.tosa_cases.layers import combine, mean_layer
+from support.tosa_cases.spatial import pad, reshape, transpose
 
 TO_FIRST, TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
@@ -54,14 +55,14 @@ def layer(case, x):
 
 
 def test_a_layer_is_one_step_that_names_its_operators(case):
-    x = build.pad(case, case.feed("INT8", [1, 5, 5, 2]), [0, 0, 1, 2, 1, 0, 0, 0], 3)
+    x = pad(case, case.feed("INT8", [1, 5, 5, 2]), [0, 0, 1, 2, 1, 0, 0, 0], 3)
     y = case.clamp(layer(case, x))
     [step] = steps_of(case, case.op("CLAMP", [y], "INT8", y.shape, min_val=-128, max_val=127))
     assert (step.kernel, step.ops) == ("Conv", ["PAD", "CONV2D", "RESCALE", "CLAMP", "CLAMP"])
 
 
 def test_a_pad_with_another_value_stays(case):
-    x = build.pad(case, case.feed("INT8", [1, 5, 5, 2]), [0, 0, 1, 2, 1, 0, 0, 0], 4)
+    x = pad(case, case.feed("INT8", [1, 5, 5, 2]), [0, 0, 1, 2, 1, 0, 0, 0], 4)
     assert kernels_of(case, layer(case, x)) == ["Pad", "Conv"]
 
 
@@ -80,7 +81,7 @@ def test_a_crop_goes_if_no_window_reaches_it(case, size, want):
 @pytest.mark.parametrize(("fill", "want"), [(-5, ["Clamp", "MaxPool"]), (-4, ["Clamp", "Pad", "MaxPool"])])
 def test_a_pad_that_never_wins_joins_the_pool(case, fill, want):
     x = case.op("CLAMP", [case.feed("INT8", [1, 3, 3, 8])], "INT8", [1, 3, 3, 8], min_val=-5, max_val=127)
-    x = build.pad(case, x, [0, 0, 1, 1, 1, 1, 0, 0], fill)
+    x = pad(case, x, [0, 0, 1, 1, 1, 1, 0, 0], fill)
     y = case.op("MAX_POOL2D", [x], "INT8", [1, 4, 4, 8], kernel=[2, 2], stride=[1, 1], pad=[0] * 4)
     assert kernels_of(case, y) == want
 
@@ -109,24 +110,24 @@ def test_a_cast_and_a_shift_widen_too(case):
 
 def test_a_product_with_a_constant_is_one_step(case):
     factors = case.constant("INT8", case.values("INT8", [1, 50]))
-    assert kernels_of(case, build.combine(case, "MUL", case.feed("INT8", [4, 50]), factors)) == ["QuantizedMul"]
+    assert kernels_of(case, combine(case, "MUL", case.feed("INT8", [4, 50]), factors)) == ["QuantizedMul"]
 
 
 def test_a_mean_is_one_step(case):
-    assert kernels_of(case, build.mean_layer(case, "", case.feed("INT8", [2, 3, 4, 5]))) == ["QuantizedSum"]
+    assert kernels_of(case, mean_layer(case, "", case.feed("INT8", [2, 3, 4, 5]))) == ["QuantizedSum"]
 
 
 def test_a_pointwise_chain_is_one_table(case):
     x = case.feed("INT8", [256])
     case.arrays[0] = np.arange(-128, 128, dtype=np.int8)
     gate = case.op("TABLE", [x], "INT8", [256], table=case.values("INT8", [256]))
-    y = case.op("NEGATE", [build.combine(case, "MUL", x, gate)], "INT8", [256], input1_zp=3, output_zp=-7)
+    y = case.op("NEGATE", [combine(case, "MUL", x, gate)], "INT8", [256], input1_zp=3, output_zp=-7)
     assert kernels_of(case, y) == ["Lookup"]
 
 
 def test_a_constant_matrix_is_a_convolution(case):
     inputs = [case.feed("INT8", [1, 5, 7]), case.constant("INT8", case.values("INT8", [1, 7, 3]))]
-    sums = build.reshape(case, case.op("MATMUL", inputs, "INT32", [1, 5, 3], a_zp=-9, b_zp=4), [5, 3])
+    sums = reshape(case, case.op("MATMUL", inputs, "INT32", [1, 5, 3], a_zp=-9, b_zp=4), [5, 3])
     assert kernels_of(case, case.rescale(sums, "INT8", 40)) == ["Conv"]
 
 
@@ -141,11 +142,11 @@ def test_a_transposed_convolution_is_a_plain_one(case, taps, want):
 
 def test_a_channels_first_network_keeps_one_transpose(case):
     def block(x):
-        padded = build.pad(case, x, [0, 0, 0, 0, 1, 1, 1, 1], 3)
-        return build.transpose(case, layer(case, build.transpose(case, padded, TO_LAST)), TO_FIRST)
+        padded = pad(case, x, [0, 0, 0, 0, 1, 1, 1, 1], 3)
+        return transpose(case, layer(case, transpose(case, padded, TO_LAST)), TO_FIRST)
 
     first = block(case.feed("INT8", [1, 2, 5, 6]))
-    last = block(build.combine(case, "MUL", first, block(first)))
+    last = block(combine(case, "MUL", first, block(first)))
     assert kernels_of(case, last) == ["Transpose", "Conv", "Conv", "QuantizedMul", "Conv", "Transpose"]
 
 

@@ -1,0 +1,6 @@
+"""Random TOSA models with inputs. A name and a seed give the same computation in every release."""
+
+from . import elementwise, layers, spatial
+from .case import GENERATORS, Case, assert_same
+
+__all__ = ["GENERATORS", "Case", "assert_same", "elementwise", "layers", "spatial"]

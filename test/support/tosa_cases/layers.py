@@ -1,0 +1,102 @@
+"""The sequences that converters write for one quantized layer, and which the rewrites fuse."""
+
+import math
+
+import numpy as np
+
+from .case import CONVOLUTION_TYPES, generates
+from .elementwise import reduce_along, table
+from .spatial import convolve, image, matmul, pad, pool, reshape, resize, transpose
+
+
+@generates("CONV2D layer", "DEPTHWISE_CONV2D layer", "TRANSPOSE_CONV2D layer", "CONV3D layer")
+def convolution_layer(case, name):
+    kind, weight_kind, sum_kind = case.pick(CONVOLUTION_TYPES[:3])
+    x, zero_point = image(case, kind, 3 if "3D" in name else 2), case.zero_point(kind)
+    if case.between(0, 1):
+        padding = [0, 0, *case.between(0, 2, 2 * len(x.shape) - 4), 0, case.pick([0, 0, 0, 1])]
+        x = pad(case, x, padding, case.pick([zero_point, zero_point, 1]))
+    sums = convolve(case, name.split()[0], x, weight_kind, sum_kind, zero_point)
+    return case.clamp(case.rescale(sums, kind, 24 if kind == "INT16" else 40))
+
+
+@generates("MATMUL layer")
+def matmul_layer(case, _):
+    sums = matmul(case, "MATMUL", [("INT8", "INT32")])
+    shape = case.pick([sums.shape[1:] if sums.shape[0] == 1 else sums.shape, [math.prod(sums.shape)]])
+    return case.clamp(case.rescale(reshape(case, sums, shape), "INT8", 40))
+
+
+def widen(case, x):
+    """Scales x to int32 in one of the ways that converters do."""
+    room = 20 if x.type == "INT8" else 14
+    shifted = case.rescale(x, "INT32", 30 - room + case.between(0, 1), case.pick([2**30, 2**30, 1234567890]))
+    if case.between(0, 2) == 0:
+        amount = case.constant("INT32", np.full([1] * len(x.shape), room))
+        shifted = case.op("LOGICAL_LEFT_SHIFT", [case.op("CAST", [x], "INT32", x.shape), amount], "INT32", x.shape)
+    return case.rescale(shifted, "INT32", 32, case.between(2**30, 2**31 - 1)) if case.between(0, 1) else shifted
+
+
+def combine(case, name, a, b):
+    shape = np.broadcast_shapes(a.shape, b.shape)
+    if name == "MUL":
+        result = case.op(name, [case.rescale(x, "INT32", 30, 2**30) for x in (a, b)], "INT32", shape, shift=0)
+        shift = 30 + int(a.type[3:])
+    else:
+        result = case.op(name, [widen(case, a), widen(case, b)], "INT32", shape)
+        shift = 51 if a.type == "INT8" else 45
+    return case.rescale(result, a.type, shift, case.between(2**30, 2**31 - 1))
+
+
+@generates("ADD layer", "SUB layer", "MUL layer")
+def arithmetic_layer(case, name):
+    kind, shape = case.pick(["INT8", "INT16"]), case.any_shape()
+    a, b = case.feed(kind, shape), case.feed_or_fix(kind, case.broadcastable(shape))
+    return case.clamp(combine(case, name.split()[0], *case.pick([(a, b), (b, a)])))
+
+
+@generates("RESIZE layer")
+def resize_layer(case, _):
+    x = resize(case, "RESIZE")
+    return case.rescale(x, "INT16", 35 if x.type == "INT32" else 20) if x.type in ("INT32", "INT48") else x
+
+
+@generates("mean layer")
+def mean_layer(case, _, x=None):
+    x = x or image(case, case.pick(["INT8", "INT16"]))
+    sums = case.rescale(x, "INT32", 30, 2**30)
+    for axis in case.rng.permutation(4)[: case.between(1, 3)]:
+        sums = reduce_along(case, "REDUCE_SUM", sums, axis)
+    return case.rescale(sums, x.type, 35, case.between(2**30, 2**31 - 1))
+
+
+@generates("MAX_POOL2D layer")
+def pool_layer(case, _):
+    x = case.op("CLAMP", [x := image(case, "INT8")], "INT8", x.shape, min_val=-5, max_val=127)
+    return pool(case, "MAX_POOL2D", pad(case, x, [0, 0, *case.between(0, 1, 4), 0, 0], case.pick([-128, -5, -4, 90])))
+
+
+@generates("network")
+def network(case, _):
+    """A random graph of int8 images that shares its tensors, with transposes and pointwise chains."""
+    tensors = [image(case, "INT8")]
+    for _ in range(case.between(2, 9)):
+        x = case.pick([tensors[-1], tensors[-1], case.pick(tensors)])
+        partner = case.pick([other for other in tensors if other.shape == x.shape])
+        steps = [
+            lambda x=x: transpose(case, x, case.pick([[0, 3, 1, 2], [0, 2, 3, 1]])),
+            lambda x=x: transpose(case, x, case.pick([[0, 3, 1, 2], [0, 2, 3, 1]])),
+            lambda x=x: pad(case, x, case.between(0, 1, 8), case.between(-128, 127)),
+            lambda x=x: case.op("REVERSE", [x], "INT8", x.shape, axis=case.between(0, 3)),
+            lambda x=x: case.op("TABLE", [x], "INT8", x.shape, table=case.values("INT8", [256])),
+            lambda x=x: case.rescale(x, "INT8", 31),
+            lambda x=x: case.rescale(table(case, "TABLE", case.rescale(x, "INT16", 24, 2**30)), "INT8", 45),
+            lambda x=x: case.clamp(x),
+            lambda x=x: mean_layer(case, "", x),
+            lambda x=x, y=partner: combine(case, case.pick(["ADD", "SUB", "MUL"]), x, y),
+            lambda x=x: combine(case, "MUL", x, case.feed_or_fix("INT8", case.broadcastable(x.shape))),
+            lambda x=x, y=partner: case.op("CONCAT", [x, y], "INT8", [*x.shape[:3], 2 * x.shape[3]], axis=3),
+            lambda x=x: case.rescale(convolve(case, "DEPTHWISE_CONV2D", x, "INT8", "INT32", 3), "INT8", 39),
+        ]
+        tensors.append(case.pick(steps)())
+    return tensors[-1]
