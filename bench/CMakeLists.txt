@@ -1,5 +1,3 @@
 bitlane_glob(sources *.cc)
-if(sources)
-  add_executable(bitlane_bench ${sources})
-  target_link_libraries(bitlane_bench PRIVATE bitlane_objects benchmark::benchmark_main)
-endif()
+add_executable(bitlane_bench ${sources})
+target_link_libraries(bitlane_bench PRIVATE bitlane_objects benchmark::benchmark)
