@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kLeastPrefetchedBytes = size_t{8} << 10;
 
 size_t SumsBytes(const Gemm& gemm) {
-  return RoundUp((gemm.block_columns() * kBlockRows + 1) * gemm.lanes() * sizeof(int32_t), kCacheLine);
+  return RoundUp((kMostBlockColumns * kBlockRows + 1) * gemm.lanes() * sizeof(int32_t), kCacheLine);
 }
 
 }  // namespace
@@ -38,9 +38,10 @@ size_t DenseScratchBytes(const Gemm& gemm) { return 3 * SumsBytes(gemm); }
 void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& call) {
   auto* const sums = reinterpret_cast<int32_t*>(call.scratch);
   auto* const wide_sums = reinterpret_cast<int64_t*>(call.scratch + SumsBytes(gemm));
-  const size_t column_sums = kBlockRows * gemm.lanes(), step = gemm.block_columns();
+  const size_t column_sums = kBlockRows * gemm.lanes(),
+               step = call.rows.count < 4 ? kMostBlockColumns : gemm.block_columns();
   const size_t blocks = DivideUp(call.columns.size(), step);
-  const bool prefetches = gemm.packed_bytes() >= kLeastPrefetchedBytes && !call.backwards;
+  const bool prefetches = gemm.packed_bytes() >= kLeastPrefetchedBytes && call.order == ColumnOrder::kPrefetching;
   std::optional<amx::TileScope> tiles;
   if (gemm.UsesTiles(call.rows.count)) tiles.emplace();
 
@@ -54,7 +55,8 @@ void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& ca
 
   PreparedRows rows = call.rows;
   for (size_t block = 0; block < blocks; ++block) {
-    const size_t column = call.columns.begin + (call.backwards ? blocks - 1 - block : block) * step;
+    const size_t column =
+        call.columns.begin + (call.order == ColumnOrder::kBackwards ? blocks - 1 - block : block) * step;
     for (size_t row = 0; row < rows.count; row += kBlockRows) {
       const Gemm::Part part = {row, std::min(kBlockRows, rows.count - row), column,
                                std::min(step, call.columns.end - column), prefetches && row == 0};

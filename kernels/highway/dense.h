@@ -28,14 +28,17 @@ size_t DenseScratchBytes(const Gemm& gemm);
 
 inline constexpr size_t kMostDenseRows = 8 * kBlockRows;
 
+// Weights that are used again and again need no prefetching, and going to and fro finds more of them still in cache.
+enum class ColumnOrder : uint8_t { kPrefetching, kForwards, kBackwards };
+
 struct DenseCall {
   PreparedRows rows;  // At most kMostDenseRows.
   const int8_t* packed;
-  Range columns;      // It begins at a multiple of the Gemm's block_columns().
+  Range columns;
   std::byte* output;  // Channel 0 of the first row.
   size_t row_bytes;
   std::byte* scratch;
-  bool backwards = false;  // Alternating this between calls finds the last call's weights still in cache.
+  ColumnOrder order = ColumnOrder::kPrefetching;
 };
 
 void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& call);

@@ -11,7 +11,7 @@ HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kHas32Registers = HWY_REGISTERS >= 32;
+constexpr size_t kWeightRegisters = HWY_REGISTERS * 3 / 4;
 
 // Calls interleave(a vector of each line, where its results go) until all runs are covered.
 template <typename T, size_t kLines, typename Interleave>
@@ -128,7 +128,7 @@ HWY_INLINE size_t FilterLines(const DepthwiseColumn& column, size_t index) {
   for (; index + kLines <= column.lines; index += kLines) {
     const Line line(column, index);
     // Weights that do not all fit in registers are better loaded where they are used.
-    constexpr bool kHoldsWeights = kLines * kTaps <= (kHas32Registers ? 24 : 12);
+    constexpr bool kHoldsWeights = kLines * kTaps <= kWeightRegisters;
     I8 weights[kLines * kTaps];
     const auto load_weights = [&](size_t i)
                                   BITLANE_INLINED { weights[i] = hn::Load(kI8, line.weights + i * kVectorBytes); };
@@ -158,7 +158,8 @@ HWY_INLINE size_t FilterLines(const DepthwiseColumn& column, size_t index) {
 template <StackForm kForm, size_t kStacks, size_t kWidth>
 void FilterOfSize(const DepthwiseColumn& original) {
   const DepthwiseColumn column = original;
-  const bool in_pairs = column.line_step == 1 && column.first_line == 0;
+  constexpr bool kOnlyOneLineFits = kStacks * kWidth <= kWeightRegisters && 2 * kStacks * kWidth > kWeightRegisters;
+  const bool in_pairs = !kOnlyOneLineFits && column.line_step == 1 && column.first_line == 0;
   FilterLines<kForm, kStacks, kWidth, 1>(column, in_pairs ? FilterLines<kForm, kStacks, kWidth, 2>(column, 0) : 0);
 }
 

@@ -69,16 +69,18 @@ size_t Gemm::scratch_bytes(size_t rows) const {
 }
 
 // In instructions for one quad of one row and column.
-double Gemm::MultiplyCost(RowForm form) const {
+double Gemm::MultiplyCost(RowForm form, size_t rows) const {
   const bool fused = traits_.byte_products == ByteProducts::kExactQuads;
-  if (form == RowForm::kWords) return fused ? 2.6 : 4.5;
+  // Up to eight rows share the widening of the weights.
+  if (form == RowForm::kWords) return (fused ? 2 : 4) + 4 / static_cast<double>(std::min<size_t>(rows, 8));
   if (has_tiles_) return 0.25;
   return fused ? 1.1 : 2 + 1 / static_cast<double>(RunOf(form));
 }
 
 double Gemm::RowCost() const {
   const double preparation = (checked_ ? 10 : 4) / static_cast<double>(lanes());
-  return static_cast<double>(quads_) * (preparation + static_cast<double>(columns_) * MultiplyCost(best_form_)) *
+  return static_cast<double>(quads_) *
+         (preparation + static_cast<double>(columns_) * MultiplyCost(best_form_, kBlockRows)) *
          traits_.instruction_cost;
 }
 
@@ -167,8 +169,8 @@ PreparedRows Gemm::PrepareChecked(const uint8_t* raw, size_t count, std::byte* s
     if (excess.half_runs == 0) return {form, scratch, count, 4 * quads_, {}};
     const RowForm safer = level == 0 ? RowForm::kWords : static_cast<RowForm>(level - 1);
     const bool has_room = excess.half_runs * 2 * RunOf(form) <= elements / kBytesPerSpill;
-    if (has_room &&
-        static_cast<double>(excess.half_runs) * spill_cost < products * (MultiplyCost(safer) - MultiplyCost(form))) {
+    if (has_room && static_cast<double>(excess.half_runs) * spill_cost <
+                        products * (MultiplyCost(safer, count) - MultiplyCost(form, count))) {
       auto* const spills = reinterpret_cast<Spill*>(scratch + layout.words);
       const Spill* end = row_kernels_.spill[level](bytes, limits_, {offsets, excess.vectors}, 4 * quads_, spills);
       return {form, scratch, count, 4 * quads_, {spills, end}};

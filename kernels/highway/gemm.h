@@ -83,7 +83,7 @@ class Gemm {
 
   struct Part {
     size_t first_row, rows;        // At most kBlockRows.
-    size_t first_column, columns;  // At most block_columns().
+    size_t first_column, columns;  // At most kMostBlockColumns.
     bool prefetch_next_columns = false;
   };
 
@@ -100,7 +100,7 @@ class Gemm {
   int64_t LargestInput() const;
   GemmBlock Block(const PreparedRows& rows, const int8_t* packed, const Part& part) const;
   PreparedRows PrepareChecked(const uint8_t* raw, size_t count, std::byte* scratch) const;
-  double MultiplyCost(RowForm form) const;
+  double MultiplyCost(RowForm form, size_t rows) const;
 
   int64_t target_;
   GemmSpec spec_;

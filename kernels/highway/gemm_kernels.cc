@@ -80,8 +80,14 @@ struct WordStep {
 
   HWY_INLINE WordStep(const int8_t* from, const GemmBlock& block) {
     Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
-      const I16 packed = hn::BitCast(kI16, hn::Load(kI8, from + c * block.column_bytes));
-      even[c] = hn::ShiftRight<8>(hn::ShiftLeft<8>(packed));
+      I16 packed = hn::BitCast(kI16, hn::Load(kI8, from + c * block.column_bytes));
+      KeepInRegister(packed);
+      if constexpr (HWY_TARGET <=
+                    HWY_AVX3) {  // One instruction, but AVX2 has fewer multipliers than shifters to spare.
+        even[c] = hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, hn::Set(kI16, 1)), hn::BitCast(kI8, packed));
+      } else {
+        even[c] = hn::ShiftRight<8>(hn::ShiftLeft<8>(packed));
+      }
       odd[c] = hn::ShiftRight<8>(packed);
     });
     if (HWY_LIKELY(block.weight_zero_point == 0)) return;
@@ -126,6 +132,7 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
     for (size_t left = steps; left > 0; --left, rows += Step::kRowBytes, weights += Step::kQuads * kVectorBytes) {
       const Step step(weights, block);
       Unrolled<(kRows == 1 ? kColumns : 1)>([&](size_t c) BITLANE_INLINED {
+        if (kRows == 1 && !prefetches) return;
         for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
           __builtin_prefetch(weights + ahead + c * block.column_bytes + line, 0, 2);
       });
@@ -144,7 +151,7 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
 template <template <size_t> class StepOf, size_t kColumns>
 void Multiply(const GemmBlock& original) {
   const GemmBlock block = original;  // A copy cannot alias the sums.
-  MultiplyRows<StepOf, kColumns, StepOf<kColumns>::kMostRows>(block, 0);
+  MultiplyRows<StepOf, kColumns, (kColumns > kBlockColumns ? 1 : StepOf<kColumns>::kMostRows)>(block, 0);
 }
 
 void AddSpills(const GemmBlock& block, size_t columns, size_t first_row, std::span<const Spill> spills) {
@@ -175,7 +182,7 @@ constexpr GemmKernels MakeKernels() {
       (set(RowForm::kBytesRun2, kLess, Multiply<Run<2>::Step, kLess + 1>), ...);
       (set(RowForm::kBytesRun4, kLess, Multiply<Run<4>::Step, kLess + 1>), ...);
     }
-  }(std::make_index_sequence<kBlockColumns>());
+  }(std::make_index_sequence<kMostBlockColumns>());
   return kernels;
 }
 

@@ -10,13 +10,9 @@ namespace {
 // How many inputs are projected at once, and so the most sequences that go through a step together.
 constexpr size_t kRows = kBlockRows;
 
-// Without VNNI the states and inputs of an LSTM fill their range too well for sums in 16 bits.
-GemmSpec SpecOf(int64_t target, const LstmShape& shape, size_t depth, int32_t zero_point) {
-  return {.input = shape.type,
-          .input_zero_point = zero_point,
-          .depth = depth,
-          .channels = kLstmGateCount * shape.units,
-          .words_only = TraitsOf(target).byte_products != ByteProducts::kExactQuads};
+GemmSpec SpecOf(const LstmShape& shape, size_t depth, int32_t zero_point) {
+  return {
+      .input = shape.type, .input_zero_point = zero_point, .depth = depth, .channels = kLstmGateCount * shape.units};
 }
 
 Requantization GateRequantization(const std::array<Scale, kLstmGateCount>& scales, Rounding rounding, size_t units,
@@ -60,8 +56,8 @@ std::optional<Lstm> Lstm::Make(int64_t target, const LstmShape& shape, const Int
 Lstm::Lstm(int64_t target, const LstmShape& shape, const IntegerLstmParams& params)
     : shape_(shape),
       params_(params),
-      input_gemm_(target, SpecOf(target, shape, shape.inputs, params.input_zero_point)),
-      recurrent_gemm_(target, SpecOf(target, shape, shape.units, params.hidden_zero_point)),
+      input_gemm_(target, SpecOf(shape, shape.inputs, params.input_zero_point)),
+      recurrent_gemm_(target, SpecOf(shape, shape.units, params.hidden_zero_point)),
       update_(UpdateLstmCellFor(target)) {
   const size_t gates = kLstmGateCount * shape.units, together = std::min(kRows, shape.batch);
   layout_.rows = DenseScratchBytes(input_gemm_);
@@ -116,7 +112,7 @@ void Lstm::RunTogether(const Weights& weights, const Buffers& buffers, Range seq
   lstm.params = &params_;
 
   const auto multiply = [&]<typename T>(const Gemm& gemm, const DenseWeights& dense, size_t row_count, T* output,
-                                        bool backwards) {
+                                        ColumnOrder order) {
     RunDense(gemm, dense,
              {gemm.Prepare(rows, row_count, rows),
               dense.packed.As<int8_t>(),
@@ -124,7 +120,7 @@ void Lstm::RunTogether(const Weights& weights, const Buffers& buffers, Range seq
               reinterpret_cast<std::byte*>(output),
               gates * sizeof(T),
               buffers.scratch,
-              backwards});
+              order});
   };
   for (size_t first = 0; first < shape_.steps; first += kRows / count) {
     const size_t steps = std::min(kRows / count, shape_.steps - first);
@@ -134,12 +130,13 @@ void Lstm::RunTogether(const Weights& weights, const Buffers& buffers, Range seq
                     buffers.input + Position(sequences.begin + s, first + step) * input_bytes, input_bytes);
       }
     }
-    multiply(input_gemm_, weights.input, steps * count, projected, false);
+    multiply(input_gemm_, weights.input, steps * count, projected, ColumnOrder::kPrefetching);
 
     for (size_t step = 0; step < steps; ++step) {
       for (size_t s = 0; s < count; ++s)
         std::memcpy(rows + s * recurrent_gemm_.raw_row_bytes(), hidden + s * hidden_bytes, hidden_bytes);
-      multiply(recurrent_gemm_, weights.recurrent, count, recurrent, step % 2 == 1);
+      multiply(recurrent_gemm_, weights.recurrent, count, recurrent,
+               step % 2 == 0 ? ColumnOrder::kForwards : ColumnOrder::kBackwards);
       for (size_t s = 0; s < count; ++s) {
         update_(lstm, projected + (step * count + s) * gates, recurrent + s * gates, cell + s * units,
                 hidden + s * hidden_bytes, reinterpret_cast<int32_t*>(buffers.scratch + layout_.cell));

@@ -12,6 +12,7 @@
 #include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
 #include "graph/ops/matmul.h"
+#include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
 #include "graph/ops/quantized.h"
 #include "test/support/integer_sample.h"
@@ -223,6 +224,14 @@ void Sum(Sample& s) {
         {s.Input({type, Image(s)})});
 }
 
+void Softmax(Sample& s) {
+  std::vector<int32_t> exponentials(256);
+  const double slope = s.OneOf({0.0001, 0.02, 0.1, 3.0});
+  for (int i = 0; i < 256; ++i) exponentials[i] = static_cast<int32_t>(std::exp(-slope * i) * INT32_MAX);
+  const TensorType input = {s.OneOf({kInt8, kUint8}), {s.Between(1, 9), s.OneOf({s.Between(1, 40), 1001, 9000})}};
+  s.Add(ops::Softmax8{s.OneOf({input.element, kInt16})}, {s.Input(input), s.Table(exponentials)});
+}
+
 void Transpose(Sample& s) {
   const Shape shape = {s.Between(1, 2), s.OneOf({3, s.Between(2, 40)}), s.Between(2, 30), s.Between(2, 30)};
   const auto permutation = s.OneOf<std::vector<int>>({{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 1, 3, 2}, {2, 3, 0, 1}});
@@ -298,6 +307,7 @@ constexpr Family kFamilies[] = {
     {"Quantize", Quantize},
     {"Pool", Pool},
     {"Sum", Sum},
+    {"Softmax", Softmax},
     {"Transpose", Transpose},
     {"MatMul", MatMul},
     {"Lstm", Lstm},

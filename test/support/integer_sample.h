@@ -39,6 +39,10 @@ class IntegerSample {
   // Uniform values.
   ValueId Constant(const TensorType& type, int64_t low, int64_t high);
 
+  ValueId Table(const std::vector<int32_t>& entries) {
+    return builder_.AddConstant({ElementType::kInt32, {std::ssize(entries)}}, entries);
+  }
+
   ValueId Add(Op op, std::vector<ValueId> operands);
   const TensorType& type(ValueId id) const { return builder_.value(id).type; }
 

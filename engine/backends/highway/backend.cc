@@ -7,6 +7,7 @@
 #include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
 #include "graph/ops/matmul.h"
+#include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
 #include "graph/ops/quantized.h"
 
@@ -25,6 +26,7 @@ Offers OffersFor(const Site& site) {
   if (node.op.As<ops::MaxPool>() != nullptr) return OfferMaxPool(site);
   if (node.op.As<ops::AveragePool>() != nullptr) return OfferAveragePool(site);
   if (node.op.As<ops::QuantizedSum>() != nullptr) return OfferQuantizedSum(site);
+  if (node.op.As<ops::Softmax8>() != nullptr) return OfferSoftmax8(site);
   if (node.op.As<ops::Transpose>() != nullptr) return OfferTranspose(site);
   return OfferPointwise(site);
 }

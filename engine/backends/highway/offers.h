@@ -11,6 +11,7 @@ Offers OfferIntegerLstm(const Site& site);
 Offers OfferMaxPool(const Site& site);
 Offers OfferAveragePool(const Site& site);
 Offers OfferQuantizedSum(const Site& site);
+Offers OfferSoftmax8(const Site& site);
 Offers OfferTranspose(const Site& site);
 
 // For sites of any other op.
