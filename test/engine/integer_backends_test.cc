@@ -15,6 +15,7 @@
 #include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/resize.h"
 #include "test/support/integer_sample.h"
 #include "test/support/run_graph.h"
 
@@ -215,6 +216,21 @@ void Pool(Sample& s) {
   s.Add(s.OneIn(3) ? Op(ops::MaxPool{window}) : Op(average), {s.Input({type, Image(s)})});
 }
 
+void Bilinear(Sample& s) {
+  const Shape shape = Image(s);
+  const auto taps = [&](int64_t size) {
+    std::vector<ResizeTap> result(s.Between(1, 9));
+    for (ResizeTap& tap : result) {
+      const int32_t fraction = s.OneOf({0, 512, -1023, 2047, s.Between(0, 1023)});
+      tap = {{s.Between(0, size - 1), s.Between(0, size - 1)}, static_cast<float>(fraction) / 1024};
+    }
+    return result;
+  };
+  const ElementType type = Narrow(s);
+  const bool fused = type == ElementType::kUint8 && s.OneIn(2);
+  s.Add(ops::Bilinear{{taps(shape[1]), taps(shape[2]), fused}}, {s.Input({type, shape})});
+}
+
 void Sum(Sample& s) {
   const ElementType type = Narrow(s);
   const int first = s.Between(0, 3);
@@ -306,6 +322,7 @@ constexpr Family kFamilies[] = {
     {"Lookup", Lookup},
     {"Quantize", Quantize},
     {"Pool", Pool},
+    {"Bilinear", Bilinear},
     {"Sum", Sum},
     {"Softmax", Softmax},
     {"Transpose", Transpose},

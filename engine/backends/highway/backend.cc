@@ -10,6 +10,7 @@
 #include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/resize.h"
 
 namespace bitlane::highway {
 namespace {
@@ -27,6 +28,7 @@ Offers OffersFor(const Site& site) {
   if (node.op.As<ops::AveragePool>() != nullptr) return OfferAveragePool(site);
   if (node.op.As<ops::QuantizedSum>() != nullptr) return OfferQuantizedSum(site);
   if (node.op.As<ops::Softmax8>() != nullptr) return OfferSoftmax8(site);
+  if (node.op.As<ops::Bilinear>() != nullptr) return OfferBilinear(site);
   if (node.op.As<ops::Transpose>() != nullptr) return OfferTranspose(site);
   return OfferPointwise(site);
 }

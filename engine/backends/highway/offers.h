@@ -7,6 +7,7 @@ namespace bitlane::highway {
 
 Offers OfferConv(const Site& site);
 Offers OfferMatMul(const Site& site);
+Offers OfferBilinear(const Site& site);
 Offers OfferIntegerLstm(const Site& site);
 Offers OfferMaxPool(const Site& site);
 Offers OfferAveragePool(const Site& site);
