@@ -48,6 +48,7 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::Lower(const std::vector<Tensor>& a
     return ModelError("passes ", arguments.size(), " tensors to subgraph ", index_, "; expected ", inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!arguments[i].present()) return ModelError("omits an operand that is not optional");
     resized_ |= arguments[i].shape() != inputs[i].shape();
     BITLANE_RETURN_IF_ERROR(Write(inputs[i].source_index, arguments[i]));
   }
@@ -80,13 +81,23 @@ absl::StatusOr<Graph> Subgraph::LowerToGraph(const std::vector<TensorType>& type
   return std::move(builder_).Finish(std::move(ids));
 }
 
+absl::StatusOr<std::vector<Tensor>> Subgraph::Inline(int64_t index, const std::vector<Tensor>& arguments) {
+  BITLANE_ASSIGN_OR_RETURN(Subgraph callee, Open(context_, index, builder_));
+  callee.inlined_ = true;
+  const auto first = static_cast<ValueId>(builder_.graph().values.size());
+  absl::StatusOr<std::vector<Tensor>> outputs = callee.Lower(arguments);
+  // Their numbers are not those of this subgraph's tensors.
+  for (ValueId id = first; id < std::ssize(builder_.graph().values); ++id) builder_.value(id).source_index = -1;
+  return outputs;
+}
+
 absl::Status Subgraph::LowerOperator(int32_t index) {
   if (++context_.operators_lowered > kMaxOperators) return ModelError("has more than ", kMaxOperators, " operators");
   const fb::Operator& table = *table_.operators()->Get(index);
   const absl::StatusOr<std::string> name = context_.file.OperatorName(table);
   if (!name.ok()) return At(absl::StrCat("node ", index), name.status());
   const Source source = {index, *name};
-  builder_.SetSources({source});
+  if (!inlined_) builder_.SetSources({source});
 
   const absl::Status status = LowerByName(*name, table, *this);
   if (absl::IsUnimplemented(status)) NoteUnsupported(table, *name, status.message());

@@ -54,6 +54,9 @@ class Subgraph {
   // Only adds to the context's list of unsupported operators, for a subgraph whose inputs are unsupported.
   void ListUnsupported();
 
+  // Lowers another subgraph into this one's graph, as part of the present operator, and returns its outputs.
+  absl::StatusOr<std::vector<Tensor>> Inline(int64_t index, const std::vector<Tensor>& arguments);
+
   ModelContext& context() const { return context_; }
   GraphBuilder& builder() const { return builder_; }
 
@@ -94,6 +97,7 @@ class Subgraph {
   GraphBuilder& builder_;
   std::map<int32_t, Tensor> tensors_;  // Those that have a value so far.
   std::map<int32_t, fb::TensorType> retyped_;
+  bool inlined_ = false;
   bool resized_ = false;  // Whether an input's shape is not the declared one, and so no other need be.
 };
 

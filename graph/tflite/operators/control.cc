@@ -14,22 +14,15 @@
 namespace bitlane::tflite {
 namespace {
 
-// Lowers a subgraph of the file into `builder`, and returns its outputs.
-absl::StatusOr<std::vector<Tensor>> Call(Operator& op, int32_t index, GraphBuilder& builder,
+// Lowers a subgraph of the file into `graph`, and returns its outputs.
+absl::StatusOr<std::vector<Tensor>> Call(Operator& op, int32_t index, InnerGraph& graph,
                                          const std::vector<Tensor>& arguments) {
-  BITLANE_RETURN_IF_ERROR(op.status());
-  if (!std::ranges::all_of(arguments, &Tensor::present)) return ModelError("omits an operand that is not optional");
-  BITLANE_ASSIGN_OR_RETURN(Subgraph callee, Subgraph::Open(op.subgraph().context(), index, builder));
+  BITLANE_ASSIGN_OR_RETURN(Subgraph callee, Subgraph::Open(op.subgraph().context(), index, graph.builder()));
   return callee.Lower(arguments);
 }
 
-// Puts a subgraph's nodes in the operator's place.
 absl::Status Inline(Operator& op, int32_t index, const std::vector<Tensor>& arguments) {
-  GraphBuilder& builder = op.subgraph().builder();
-  const auto first = static_cast<ValueId>(builder.graph().values.size());
-  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, Call(op, index, builder, arguments));
-  // Their numbers are not those of the caller's tensors.
-  for (ValueId id = first; id < std::ssize(builder.graph().values); ++id) builder.value(id).source_index = -1;
+  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, op.subgraph().Inline(index, arguments));
   return op.Finish(results);
 }
 
@@ -64,7 +57,7 @@ absl::Status LowerIf(Operator& op) {
   const auto call = [&](int32_t index, InnerGraph& branch) {
     std::vector<Tensor> captured;
     for (const Tensor& argument : arguments) captured.push_back(branch.Capture(argument));
-    return Call(op, index, branch.builder(), captured);
+    return Call(op, index, branch, captured);
   };
   InnerGraph then_graph(op), else_graph(op);
   BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> then_results, call(options.then_subgraph_index(), then_graph));
@@ -98,7 +91,7 @@ absl::Status LowerWhile(Operator& op) {
     for (const Tensor& operand : op.inputs()) {
       arguments.push_back(fixed[arguments.size()] ? graph.Capture(operand) : graph.Input(operand));
     }
-    return Call(op, index, graph.builder(), arguments);
+    return Call(op, index, graph, arguments);
   };
   InnerGraph condition(op), body(op);
   BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, call(options.cond_subgraph_index(), condition));
@@ -125,7 +118,7 @@ absl::Status LowerCallOnce(Operator& op) {
 
   InnerGraph nothing(op), once(op);
   once.emitter().AddMulti(ops::WriteVariable{entry->second, flag}, {once.emitter().Scalar(flag.element, 1)}, 0);
-  BITLANE_RETURN_IF_ERROR(Call(op, index, once.builder(), {}).status());
+  BITLANE_RETURN_IF_ERROR(Call(op, index, once, {}).status());
   const Tensor done = op.Add(ops::ReadVariable{entry->second, flag}, {});
   return op.Finish(op.AddMulti(ops::If{nothing.Finish({}), once.Finish({})}, {done}, 0));
 }

@@ -38,7 +38,11 @@ def choice(case):
 @generates("STABLEHLO_COMPOSITE", types=TYPES)
 def composite(case):
     arguments = operands(case)
-    options = {"name": "test.sum", "decomposition_subgraph_index": callee(case, "ADD", arguments)}
+    options = {
+        "name": "test.sum",
+        "composite_attributes": [0],
+        "decomposition_subgraph_index": callee(case, "ADD", arguments),
+    }
     return case.apply(arguments, case.like(arguments[0], arguments[0].shape), **options)
 
 
