@@ -33,6 +33,8 @@ constexpr Arithmetic kMicro = {
 // TFLite Micro, with CMSIS-NN's kernels wherever there are any.
 constexpr Arithmetic kCmsisNn = [] {
   Arithmetic arithmetic = kMicro;
+  arithmetic.transpose_conv_activates = false;
+  arithmetic.heeds_sum_type = false;
   arithmetic.recurrent_kernels = Kernels::kCmsisNn;
   return arithmetic;
 }();

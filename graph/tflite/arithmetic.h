@@ -30,6 +30,8 @@ struct Arithmetic {
   bool softmax_tables_in_float32 = false;   // Of int16 SOFTMAX, else float64.
   bool interpolates_rsqrt = true;           // int16 RSQRT, else by Newton steps like int8.
   bool elu_by_expm1 = true;                 // Else exp(x) - 1.
+  bool transpose_conv_activates = true;     // Else it ignores a fused activation of integers.
+  bool heeds_sum_type = true;  // Else, for int16 without a bias, CONV_2D sums in 32 bits and the others in 64.
 
   Kernels recurrent_kernels = Kernels::kLite;  // Of LSTM and SVDF.
 

@@ -112,7 +112,7 @@ absl::StatusOr<Layer> ReadConvolution(const Operator& op, const Options& options
 absl::Status Conv(Operator& op) {
   const auto& options = OrDefaults(op.table().builtin_options_as_Conv2DOptions());
   BITLANE_ASSIGN_OR_RETURN(Layer layer, ReadConvolution(op, options));
-  layer.sum_type = options.quantized_bias_type();
+  layer.sum_type = op.arithmetic().heeds_sum_type ? options.quantized_bias_type() : fb::TensorType::INT32;
   const std::vector<float>& scales = layer.filter.scales;
   const bool grouped = layer.filter.size(3) != layer.input.size(3);
   layer.asymmetric = grouped || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
@@ -150,11 +150,12 @@ absl::Status TransposeConv(Operator& op) {
                  .filter = filter,
                  .bias = op.input(3),
                  .activation = options.fused_activation_function(),
-                 .sum_type = options.quantized_bias_type()};
+                 .sum_type = op.arithmetic().heeds_sum_type ? options.quantized_bias_type() : fb::TensorType::INT64};
   BITLANE_ASSIGN_OR_RETURN(layer.window.y,
                            SpreadingWindow(options.padding(), x.size(1), shape[1], filter.size(1), options.stride_h()));
   BITLANE_ASSIGN_OR_RETURN(layer.window.x,
                            SpreadingWindow(options.padding(), x.size(2), shape[2], filter.size(2), options.stride_w()));
+  if (!x.is_float() && !op.arithmetic().transpose_conv_activates) layer.activation = fb::Activation::NONE;
   return op.Finish(Apply<ops::TransposeConv>(op, layer));
 }
 
@@ -169,13 +170,14 @@ absl::Status FullyConnected(Operator& op) {
     return ModelError("input is ", Describe(x), "; expected rows of ", depth, " for filter ", Describe(weights));
   }
   const int64_t rows = x.type.count() / depth;
-  const Layer layer = {.input = op.Reshape(x, {rows, 1, 1, depth}),
-                       .filter = op.Reshape(weights, {units, 1, 1, depth}),
-                       .bias = op.input(2),
-                       .activation = options.fused_activation_function(),
-                       .sum_type = options.quantized_bias_type(),
-                       .fully_connected = true,
-                       .asymmetric = options.asymmetric_quantize_inputs()};
+  const Layer layer = {
+      .input = op.Reshape(x, {rows, 1, 1, depth}),
+      .filter = op.Reshape(weights, {units, 1, 1, depth}),
+      .bias = op.input(2),
+      .activation = options.fused_activation_function(),
+      .sum_type = op.arithmetic().heeds_sum_type ? options.quantized_bias_type() : fb::TensorType::INT64,
+      .fully_connected = true,
+      .asymmetric = options.asymmetric_quantize_inputs()};
   Shape shape = options.keep_num_dims() ? x.shape() : Shape{rows, depth};
   shape.back() = units;
   return op.Finish(op.Reshape(Apply<ops::Conv>(op, layer), std::move(shape)));
