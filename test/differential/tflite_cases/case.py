@@ -24,13 +24,13 @@ def generates(*operators, types=NUMERIC):
 class Case(Model):
     """A model and inputs for it, both fixed by the operator's name and a seed."""
 
-    def __init__(self, operator, seed):
+    def __init__(self, operator, seed, dtype=None):
         super().__init__()
         self.rng = np.random.default_rng([seed, zlib.crc32(operator.encode())])
         self.operator = operator
         self.arrays = []
         function, types = GENERATORS[operator]
-        self.dtype = self.pick(*types)
+        self.dtype = dtype or self.pick(*types)
         outputs = function(self)
         self.file = self.finish(*outputs if isinstance(outputs, list) else [outputs])
 

@@ -1,0 +1,133 @@
+"""Writes the tables of docs/operators.md, from the plans of random models of one operator.
+
+PYTHONPATH=build/python python test/operator_table.py
+"""
+
+import re
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import bitlane
+from differential import tflite_cases
+from support import tosa_cases
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs/operators.md"
+MARKER = "<!-- test/operator_table.py writes the rest of this page. -->\n"
+BACKENDS = {"reference": "Reference", "highway": "Highway", "onednn": "oneDNN", "xnnpack": "XNNPACK"}
+TYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int48", "int64", "float32"]
+
+# A backend that declines for its cost or for this CPU still has a kernel.
+CIRCUMSTANTIAL = re.compile("would be slower|VNNI|this CPU|slow code|reference code")
+
+# Operators without random models of their own, or whose models need other operators.
+NOTES = {
+    "BITCAST": "any two types of one width; takes no step",
+    "DENSIFY": "computed at load",
+    "ARGMIN": "as ARGMAX",
+    "AVG_POOL2D_ADAPTIVE": "as AVG_POOL2D",
+    "MAX_POOL2D_ADAPTIVE": "as MAX_POOL2D",
+    "FULLY_CONNECTED": "as CONV2D",
+    "MATMUL_T": "as MATMUL",
+    "ROW_GATHER": "as GATHER",
+    **dict.fromkeys(["IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "COND_IF", "WHILE_LOOP"], "any type"),
+    **dict.fromkeys(["VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "VARIABLE_READ", "VARIABLE_WRITE"], "any type"),
+}
+
+
+def registered(pattern):
+    """The operators that the importer's files list."""
+    source = "".join(path.read_text() for path in ROOT.glob(pattern))
+    lists = re.findall(r"Lowering kLowerings\[\] = \{(.*?)\n\};", source, re.DOTALL)
+    return set(re.findall(r'\{\s*"(\w+)",', "".join(lists)))
+
+
+def label(values, other_types):
+    """Names the type of the values, and that of the weights where it is not the usual one."""
+    if "INT4" in other_types:
+        return f"{values}/int4"
+    return "float32/int8" if values == "float32" and "INT8" in other_types else values
+
+
+def tflite_samples(operator):
+    def sample(dtype, seed):
+        case = tflite_cases.Case(operator, seed, dtype)
+        constants = {tensor["type"] for tensor in case.fields["tensors"] if "buffer" in tensor}
+        return label(dtype, constants), case.file
+
+    _, types = tflite_cases.GENERATORS[operator]
+    return [(lambda seed, dtype=dtype: sample(dtype, seed)) for dtype in dict.fromkeys(types)]
+
+
+def tosa_samples(operator):
+    def sample(seed):
+        case = tosa_cases.Case(operator, seed)
+        values = case.inputs[operator == "SELECT"].type.lower().replace("fp", "float")
+        return label(values, {tensor["type"] for tensor in case.block["tensors"]} & {"INT4"}), case.binary(case.result)
+
+    return [sample]
+
+
+def plan(model, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return bitlane.Session(model, threads=1, **options).plan()
+
+
+def backends_for(model):
+    """Those that have a kernel for some step of the model."""
+    try:
+        # Every CPU has the last instruction set, but under it the libraries decline everything.
+        steps = plan(model, backends=["highway"], max_isa=bitlane.isas()[-1])
+        steps += plan(model, backends=["onednn", "xnnpack"])
+    except bitlane.UnsupportedError:
+        return set()
+    declined = {name for step in steps for name, reason in step.declined.items() if CIRCUMSTANTIAL.search(reason)}
+    return {"reference", *declined, *(step.backend for step in steps)}
+
+
+def in_order(labels):
+    return sorted(labels, key=lambda name: (TYPES.index(name.split("/")[0]), name))
+
+
+def row(operator, samples, patience):
+    """Draws from each sampler until `patience` models in a row show nothing new."""
+    types = defaultdict(set)
+    for sample in samples:
+        seed = last_news = 0
+        while (seed := seed + 1) <= last_news + patience:
+            name, model = sample(seed)
+            for backend in backends_for(model):
+                last_news = last_news if name in types[backend] else seed
+                types[backend].add(name)
+    assert types, f"no model of {operator} loads"
+    return [operator, *(", ".join(in_order(types[backend])) for backend in BACKENDS)]
+
+
+def table(title, operators, generators, samples, patience, notes):
+    rows = [["Operator", *BACKENDS.values()], ["---"] * (1 + len(BACKENDS))]
+    for operator in sorted(operators):
+        if operator in notes:
+            rows.append([operator, notes[operator], *[""] * (len(BACKENDS) - 1)])
+        else:
+            assert operator in generators, f"{title}'s {operator} needs a generator of random models, or a note"
+            rows.append(row(operator, samples(operator), patience * (3 if "CONV" in operator else 1)))
+    return f"\n## {title}\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+
+
+def page():
+    """The page's own text, followed by fresh tables."""
+    tflite = registered("graph/tflite/operators/*.cc")
+    tosa = registered("graph/tosa/*.cc") | {"COND_IF", "WHILE_LOOP"}
+    shapes = dict.fromkeys(registered("graph/tosa/lower_shape.cc"), "computed at load")
+    return (
+        PAGE.read_text().split(MARKER)[0]
+        + MARKER
+        + table("TFLite", tflite, tflite_cases.GENERATORS, tflite_samples, 8, NOTES)
+        + table("TOSA", tosa, tosa_cases.GENERATORS, tosa_samples, 24, NOTES | shapes)
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
