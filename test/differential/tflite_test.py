@@ -42,6 +42,7 @@ def is_no_oracle(case, arithmetic):
         (LITE, ["CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"], bias_32 and not sums_32),
         (MICRO, ["DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"], bias_32 or sums_32),
         (LITE, ["SVDF"], case.dtype == "int8" and inputs[-1]["type"] == "INT8"),
+        (MICRO, ["UNIDIRECTIONAL_SEQUENCE_LSTM"], case.dtype == "float32" and inputs[1]["type"] == "INT8"),
         (LITE, ["SUM"], case.dtype in ("int8", "int16")),
         # They ignore a part of the model, or use parameters that they never set.
         (MICRO, ["ADD"], case.dtype == "int32" and options.get("fused_activation_function") != "NONE"),
