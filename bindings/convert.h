@@ -1,4 +1,4 @@
-// Conversions between the C++ API's types and Python's. All but WithoutGil's callback need the GIL.
+// Conversions between the C++ API's types and Python's. All but the work of Blocking and WithoutGil need the GIL.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -48,6 +48,12 @@ inline py::object ErrorClass(absl::StatusCode code) {
       return ours.attr("InputError");
     case absl::StatusCode::kOutOfRange:
       return ours.attr("Unpredictable");
+    case absl::StatusCode::kResourceExhausted:
+      return ours.attr("Overloaded");
+    case absl::StatusCode::kDeadlineExceeded:
+      return ours.attr("DeadlineExceeded");
+    case absl::StatusCode::kCancelled:
+      return py::module_::import("concurrent.futures").attr("CancelledError");
     case absl::StatusCode::kNotFound:
       return builtins.attr("FileNotFoundError");
     case absl::StatusCode::kPermissionDenied:
@@ -62,17 +68,24 @@ inline py::object ErrorClass(absl::StatusCode code) {
   throw py::error_already_set();
 }
 
-// Calls `work`, which returns an absl::StatusOr and does not throw, while other Python threads run.
+// Calls `work`, which does not throw, while other Python threads run.
 template <typename Work>
-auto WithoutGil(Work work) {
+void Blocking(Work work) {
   PyThreadState* thread = PyEval_SaveThread();
-  auto result = work();
+  work();
   try {
     PyEval_RestoreThread(thread);
   } catch (...) {
     // The interpreter is exiting and unwinds this daemon thread, whose Python objects can no longer be released.
     for (;;) pause();
   }
+}
+
+// The same for work that returns an absl::StatusOr, whose error is raised.
+template <typename Work>
+auto WithoutGil(Work work) {
+  decltype(work()) result;
+  Blocking([&] { result = work(); });
   if (!result.ok()) Raise(result.status());
   return *std::move(result);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bindings/convert.h"
+#include "bindings/serving.h"
 #include "bitlane/bitlane.h"
 #include "bitlane/debug.h"
 
@@ -40,22 +41,35 @@ py::dict ByName(std::vector<TracedTensor> trace) {
   return arrays;
 }
 
-// A stream does not show its model's inputs, so its session comes along.
-struct SessionStream {
-  Session session;
-  Stream stream;
-};
-
 void DefineOptions(py::module_& module) {
+  py::class_<Runtime>(module, "Runtime")
+      .def(py::init([](int threads) { return WithoutGil([&] { return Runtime::Create({.threads = threads}); }); }))
+      .def("threads", &Runtime::threads);
   py::class_<SessionOptions>(module, "Options")
-      .def(py::init<int, std::string, std::string, std::optional<std::string>, std::optional<std::vector<std::string>>,
-                    bool, bool, std::optional<std::string>, std::map<std::string, std::vector<int64_t>>>(),
+      .def(py::init([](int threads, std::string arithmetic, std::string rounding, std::optional<std::string> max_isa,
+                       std::optional<std::vector<std::string>> backends, bool strict, bool checked,
+                       std::optional<std::string> signature, std::map<std::string, std::vector<int64_t>> shapes,
+                       int max_queue, int max_batch, double max_delay, std::optional<Runtime> runtime) {
+             return SessionOptions{threads,
+                                   std::move(arithmetic),
+                                   std::move(rounding),
+                                   std::move(max_isa),
+                                   std::move(backends),
+                                   strict,
+                                   checked,
+                                   std::move(signature),
+                                   std::move(shapes),
+                                   max_queue,
+                                   max_batch,
+                                   absl::Seconds(max_delay),
+                                   std::move(runtime)};
+           }),
            "threads"_a, "arithmetic"_a, "rounding"_a, "max_isa"_a, "backends"_a, "strict"_a, "checked"_a, "signature"_a,
-           "shapes"_a);
+           "shapes"_a, "max_queue"_a, "max_batch"_a, "max_delay"_a, "runtime"_a);
 }
 
-void DefineStream(py::module_& module) {
-  py::class_<SessionStream>(module, "Stream")
+py::class_<SessionStream> DefineStream(py::module_& module) {
+  return py::class_<SessionStream>(module, "Stream")
       .def("run",
            [](SessionStream& self, const py::list& inputs) {
              const Views views(inputs, self.session.inputs());
@@ -71,11 +85,21 @@ void DefineStream(py::module_& module) {
              const Views views(inputs, self.session.inputs()), given(values, {});
              return ByName(WithoutGil([&] { return debug::Replay(self.stream, views.span(), indices, given.span()); }));
            })
-      .def("reset", [](SessionStream& self) { self.stream.Reset(); });
+      .def("state",
+           [](const SessionStream& self) {
+             py::dict arrays;
+             for (auto& [name, value] : WithoutGil([&] { return self.stream.State(); }))
+               arrays[ToText(name)] = ToArray(value);
+             return arrays;
+           })
+      .def("copy",
+           [](const SessionStream& self) { return WithoutGil([&] { return absl::StatusOr<SessionStream>(self); }); })
+      .def("save", [](const SessionStream& self) { return py::bytes(WithoutGil([&] { return self.stream.Save(); })); })
+      .def("reset", [](SessionStream& self) { Blocking([&] { self.stream.Reset(); }); });
 }
 
-void DefineSession(py::module_& module) {
-  py::class_<Session>(module, "Session")
+py::class_<Session> DefineSession(py::module_& module) {
+  return py::class_<Session>(module, "Session")
       .def_static("load",
                   [](const std::string& path, const SessionOptions& options) {
                     return WithoutGil([&] { return Session::Load(path, options); });
@@ -100,7 +124,10 @@ void DefineSession(py::module_& module) {
              const Views views(inputs, self.inputs());
              return WithoutGil([&] { return debug::TimeSteps(self, views.span()); });
            })
-      .def("stream", [](const Session& self) { return SessionStream{self, self.NewStream()}; });
+      .def("stream", [](const Session& self) { return SessionStream{self, self.NewStream()}; })
+      .def("resume_stream", [](const Session& self, std::string_view saved) {
+        return SessionStream{self, WithoutGil([&] { return self.ResumeStream(saved); })};
+      });
 }
 
 }  // namespace
@@ -110,8 +137,9 @@ PYBIND11_MODULE(_core, module) {
   module.def("isas", &Isas);
   module.def("backends", &Backends);
   DefineOptions(module);
-  DefineStream(module);
-  DefineSession(module);
+  py::class_<SessionStream> stream = DefineStream(module);
+  py::class_<Session> session = DefineSession(module);
+  DefineServing(module, session, stream);
 }
 
 }  // namespace bitlane::python

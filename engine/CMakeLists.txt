@@ -11,14 +11,14 @@ endif()
 set_property(SOURCE ${sources} TARGET_DIRECTORY bitlane_objects PROPERTY COMPILE_DEFINITIONS ${definitions})
 target_sources(bitlane_objects PRIVATE ${sources})
 target_include_directories(bitlane_objects PUBLIC include)
-target_link_libraries(bitlane_objects PUBLIC absl::synchronization absl::time DNNL::dnnl Threads::Threads)
+target_link_libraries(bitlane_objects PUBLIC absl::crc32c absl::synchronization absl::time DNNL::dnnl Threads::Threads)
 
 # Always shared: that is what keeps the backends' symbols away from a program's own copies of them.
 add_library(bitlane SHARED)
 add_library(bitlane::bitlane ALIAS bitlane)
 target_compile_features(bitlane PUBLIC cxx_std_20)
 target_include_directories(bitlane PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
-target_link_libraries(bitlane PUBLIC absl::span absl::statusor PRIVATE "$<BUILD_INTERFACE:bitlane_objects>")
+target_link_libraries(bitlane PUBLIC absl::any_invocable absl::span absl::statusor absl::time PRIVATE "$<BUILD_INTERFACE:bitlane_objects>")
 target_link_options(bitlane PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 set_target_properties(bitlane PROPERTIES LINKER_LANGUAGE CXX SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                          INSTALL_RPATH_USE_LINK_PATH ON)

@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "engine/access.h"
 #include "engine/loaded_model.h"
 #include "engine/plan_description.h"
 #include "engine/tensor_info.h"
@@ -17,13 +18,6 @@
 #include "graph/ops/transpose_conv.h"
 
 namespace bitlane {
-
-class internal::Access {
- public:
-  static const LoadedModel& Model(const Session& session) { return *session.model_; }
-  static const LoadedModel& Model(const Stream& stream) { return *stream.model_; }
-  static std::span<std::byte> State(Stream& stream) { return stream.state_; }
-};
 
 namespace debug {
 namespace {
@@ -101,7 +95,7 @@ absl::StatusOr<std::vector<int64_t>> TimeSteps(const Session& session, absl::Spa
     const internal::LoadedModel& model = Access::Model(session);
     const Program& program = model.runner().program();
     std::vector<int64_t> nanoseconds(program.steps().size());
-    BITLANE_RETURN_IF_ERROR(model.Run(inputs, {}, nanoseconds).status());
+    BITLANE_RETURN_IF_ERROR(model.Run(inputs, {.nanoseconds = nanoseconds}).status());
     std::vector<int64_t> listed;
     for (const ListedStep& step : ListSteps(program)) listed.push_back(nanoseconds[step.position]);
     return listed;
@@ -110,8 +104,9 @@ absl::StatusOr<std::vector<int64_t>> TimeSteps(const Session& session, absl::Spa
 
 absl::StatusOr<std::vector<TracedTensor>> Replay(Stream& stream, absl::Span<const TensorView> inputs,
                                                  absl::Span<const int> indices, absl::Span<const TensorView> values) {
-  return WithoutExceptions(
-      [&] { return Access::Model(stream).tracer().Trace(inputs, Access::State(stream), indices, values); });
+  return Access::InTurn(stream, [&](std::span<std::byte> state) {
+    return Access::Model(stream).tracer().Trace(inputs, state, indices, values);
+  });
 }
 
 }  // namespace debug

@@ -6,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "engine/default_float_environment.h"
+#include "engine/fork.h"
 #include "engine/options.h"
 #include "engine/tensor_info.h"
 #include "graph/rewrites/optimize.h"
@@ -40,35 +41,57 @@ absl::Status CheckInput(const TensorView& given, const TensorInfo& expected, con
   return absl::OkStatus();
 }
 
+template <typename A, typename B>
+bool Overlap(const A& a, const B& b) {
+  const auto first = reinterpret_cast<uintptr_t>(a.data()), second = reinterpret_cast<uintptr_t>(b.data());
+  return std::max(first, second) < std::min(first + a.byte_size(), second + b.byte_size());
+}
+
+template <typename Outputs>
+absl::Status RunOn(const Runner& runner, std::span<const TensorView> inputs, Outputs& outputs,
+                   Runner::Request request) {
+  absl::InlinedVector<const std::byte*, 8> input_data;
+  for (const TensorView& input : inputs) input_data.push_back(static_cast<const std::byte*>(input.data()));
+  absl::InlinedVector<std::byte*, 8> output_data;
+  for (auto& output : outputs) output_data.push_back(static_cast<std::byte*>(output.data()));
+  request.inputs = input_data;
+  request.outputs = output_data;
+  return runner.Run(request);
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const ModelFile& file,
-                                                                     const SessionOptions& options) {
+                                                                     const SessionOptions& options,
+                                                                     std::shared_ptr<ThreadPool> pool) {
+  const ForkDelay delay;
   const DefaultFloatEnvironment environment;
   const auto loaded = std::make_shared<LoadedModel>();
   BITLANE_ASSIGN_OR_RETURN(const ImportOptions import_options, MakeImportOptions(options));
   BITLANE_ASSIGN_OR_RETURN(loaded->model_, Import(file, import_options));
   const Model& model = loaded->model_;
   loaded->state_layout_ = StateLayout(model.variables);
+  loaded->state_format_ = StateFormat(file.text(), model.variables);
+  loaded->pool_ = std::move(pool);
   loaded->inputs_ = DescribeTensors(model.graph, model.graph.inputs);
   loaded->outputs_ = DescribeTensors(model.graph, model.graph.outputs);
 
-  BITLANE_ASSIGN_OR_RETURN(loaded->plan_options_,
-                           MakePlanOptions(options, model.checked, ThreadPool::Default().size()));
+  BITLANE_ASSIGN_OR_RETURN(loaded->plan_options_, MakePlanOptions(options, model.checked, loaded->pool_->size()));
   loaded->plan_options_.state = &loaded->state_layout_;
   loaded->plan_options_.weights = &loaded->weights_;
   // Fusion would hide the values that a checked model must check.
-  BITLANE_ASSIGN_OR_RETURN(const Graph fused,
+  BITLANE_ASSIGN_OR_RETURN(loaded->fused_,
                            model.checked ? model.graph : Optimize(model.graph, import_options.evaluate));
-  BITLANE_ASSIGN_OR_RETURN(loaded->runner_, loaded->Compile(fused));
+  BITLANE_ASSIGN_OR_RETURN(loaded->runner_, loaded->Compile(loaded->fused_));
   return loaded;
 }
 
 absl::StatusOr<std::unique_ptr<Runner>> LoadedModel::Compile(const Graph& graph) const {
   const DefaultFloatEnvironment environment;
+  const ForkDelay delay;
   const std::scoped_lock lock(compile_mutex_);
   BITLANE_ASSIGN_OR_RETURN(Program program, Program::Compile(graph, plan_options_));
-  return std::make_unique<Runner>(std::move(program), plan_options_, ThreadPool::Default());
+  return std::make_unique<Runner>(std::move(program), plan_options_, pool_);
 }
 
 absl::Status LoadedModel::CheckInputs(std::span<const TensorView> inputs) const {
@@ -86,19 +109,52 @@ absl::Status LoadedModel::CheckInputs(std::span<const TensorView> inputs) const 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView> inputs, std::span<std::byte> state,
-                                                     std::span<int64_t> nanoseconds) const {
-  BITLANE_RETURN_IF_ERROR(CheckInputs(inputs));
-  absl::InlinedVector<const std::byte*, 8> input_data;
-  for (const TensorView& input : inputs) input_data.push_back(static_cast<const std::byte*>(input.data()));
+absl::Status LoadedModel::CheckOutputs(std::span<const TensorView> inputs,
+                                       std::span<const TensorBuffer> outputs) const {
+  if (outputs.size() != outputs_.size())
+    return InputError("got ", outputs.size(), " outputs; expected ", outputs_.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorBuffer& given = outputs[i];
+    const TensorInfo& expected = outputs_[i];
+    const auto refuse = [&](const auto&... why) {
+      return InputError("output ", i, " \"", expected.name, "\": ", why...);
+    };
+    const size_t element_bytes = DataTypeSize(expected.type), bytes = ElementCount(expected.shape) * element_bytes;
+    const size_t given_bytes = given.data() == nullptr ? 0 : given.byte_size();
+    if (given.type() != expected.type || given_bytes != bytes) {
+      return refuse("got ", given_bytes, " bytes of ", DataTypeName(given.type()), "; expected ", bytes, " for ",
+                    Describe(expected.type, expected.shape));
+    }
+    if (reinterpret_cast<uintptr_t>(given.data()) % element_bytes != 0) {
+      return refuse("got misaligned data; expected an address that is a multiple of ", element_bytes);
+    }
+    const auto overlaps = [&](const auto& other) { return Overlap(given, other); };
+    if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps)) {
+      return refuse("overlaps an input or another output; expected memory of its own");
+    }
+  }
+  return absl::OkStatus();
+}
 
+absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView> inputs,
+                                                     const Runner::Request& request) const {
+  BITLANE_RETURN_IF_ERROR(CheckInputs(inputs));
+  std::vector<Tensor> outputs = AllocateOutputs();
+  BITLANE_RETURN_IF_ERROR(RunOn(*runner_, inputs, outputs, request));
+  return outputs;
+}
+
+absl::Status LoadedModel::Run(std::span<const TensorView> inputs, std::span<const TensorBuffer> outputs,
+                              const Runner::Request& request) const {
+  BITLANE_RETURN_IF_ERROR(CheckInputs(inputs));
+  BITLANE_RETURN_IF_ERROR(CheckOutputs(inputs, outputs));
+  return RunOn(*runner_, inputs, outputs, request);
+}
+
+std::vector<Tensor> LoadedModel::AllocateOutputs() const {
   std::vector<Tensor> outputs;
   outputs.reserve(outputs_.size());
-  absl::InlinedVector<std::byte*, 8> output_data;
-  for (const TensorInfo& info : outputs_) {
-    output_data.push_back(static_cast<std::byte*>(outputs.emplace_back(info.type, info.shape).data()));
-  }
-  BITLANE_RETURN_IF_ERROR(runner_->Run({input_data, output_data, state, nullptr, nanoseconds}));
+  for (const TensorInfo& info : outputs_) outputs.emplace_back(info.type, info.shape);
   return outputs;
 }
 

@@ -8,6 +8,7 @@
 
 #include "bitlane/bitlane.h"
 #include "engine/runner.h"
+#include "engine/state_format.h"
 #include "engine/state_layout.h"
 #include "engine/tracer.h"
 #include "engine/weight_cache.h"
@@ -18,10 +19,14 @@ namespace bitlane::internal {
 // What a Session and its streams share. Any number of threads may use it at once.
 class LoadedModel {
  public:
-  static absl::StatusOr<std::shared_ptr<const LoadedModel>> Load(const ModelFile& file, const SessionOptions& options);
+  static absl::StatusOr<std::shared_ptr<const LoadedModel>> Load(const ModelFile& file, const SessionOptions& options,
+                                                                 std::shared_ptr<ThreadPool> pool);
 
   const Model& model() const { return model_; }  // As imported, not fused.
+  const Graph& fused() const { return fused_; }
   const StateLayout& state_layout() const { return state_layout_; }
+  const StateFormat& state_format() const { return state_format_; }
+  int threads() const { return plan_options_.threads; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
   const Runner& runner() const { return *runner_; }
@@ -32,13 +37,23 @@ class LoadedModel {
 
   absl::Status CheckInputs(std::span<const TensorView> inputs) const;
 
-  // `state` and `nanoseconds` are as in Runner::Request.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const TensorView> inputs, std::span<std::byte> state,
-                                          std::span<int64_t> nanoseconds = {}) const;
+  // Checks the inputs and runs `request`, whose own inputs and outputs are left empty.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const TensorView> inputs, const Runner::Request& request) const;
+
+  // The same into the caller's buffers, which are checked too.
+  absl::Status Run(std::span<const TensorView> inputs, std::span<const TensorBuffer> outputs,
+                   const Runner::Request& request) const;
+
+  std::vector<Tensor> AllocateOutputs() const;
 
  private:
+  absl::Status CheckOutputs(std::span<const TensorView> inputs, std::span<const TensorBuffer> outputs) const;
+
   Model model_;
+  Graph fused_;
   StateLayout state_layout_;
+  StateFormat state_format_;
+  std::shared_ptr<ThreadPool> pool_;
   std::vector<TensorInfo> inputs_, outputs_;
   PlanOptions plan_options_;
   std::unique_ptr<Runner> runner_;

@@ -2,13 +2,14 @@
 
 #include <atomic>
 #include <cstddef>
+#include <limits>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "base/aligned_buffer.h"
 #include "engine/program.h"
+#include "engine/spares.h"
 #include "engine/state_layout.h"
 #include "engine/team.h"
 
@@ -18,16 +19,17 @@ namespace bitlane {
 class Runner {
  public:
   struct Request {
-    std::span<const std::byte* const> inputs;
-    std::span<std::byte* const> outputs;
+    std::span<const std::byte* const> inputs = {};
+    std::span<std::byte* const> outputs = {};
     std::span<std::byte> state = {};  // Empty for fresh state that nobody keeps. Changed only by a run that succeeds.
     const std::atomic<bool>* cancelled = nullptr;
-    std::span<int64_t> nanoseconds = {};  // As for Program::Run.
+    std::span<int64_t> nanoseconds = {};            // As for Program::Run.
+    int threads = std::numeric_limits<int>::max();  // The most that may share it, if fewer than the plan's.
   };
 
-  // `options` are the program's. Its state layout and `pool` outlive the runner.
-  Runner(Program program, const PlanOptions& options, ThreadPool& pool)
-      : program_(std::move(program)), state_(*options.state), threads_(options.threads), pool_(pool) {}
+  // `options` are the program's. Its state layout outlives the runner.
+  Runner(Program program, const PlanOptions& options, std::shared_ptr<internal::ThreadPool> pool)
+      : program_(std::move(program)), state_(*options.state), threads_(options.threads), pool_(std::move(pool)) {}
 
   const Program& program() const { return program_; }
   absl::Status Run(const Request& request) const;
@@ -44,10 +46,8 @@ class Runner {
   Program program_;
   const StateLayout& state_;
   int threads_;
-  ThreadPool& pool_;
-
-  mutable std::mutex mutex_;
-  mutable std::vector<Workspace> spare_;
+  std::shared_ptr<internal::ThreadPool> pool_;
+  Spares<Workspace> spares_;
 };
 
 }  // namespace bitlane

@@ -5,8 +5,11 @@
 #include <utility>
 
 #include "bitlane/bitlane.h"
+#include "engine/access.h"
 #include "engine/loaded_model.h"
 #include "engine/plan_description.h"
+#include "engine/scheduler/bulk.h"
+#include "engine/scheduler/merger.h"
 #include "engine/without_exceptions.h"
 
 namespace bitlane {
@@ -28,23 +31,40 @@ absl::StatusOr<ModelFile> ReadFile(const std::string& path) {
   return ModelFile{data, size};
 }
 
+absl::Status CheckServingOptions(const SessionOptions& options) {
+  if (options.max_queue < 1) return InputError("max_queue is ", options.max_queue, "; expected at least 1");
+  if (options.max_batch < 1 || std::cmp_greater(options.max_batch, internal::kLargestBatch)) {
+    return InputError("max_batch is ", options.max_batch, "; expected 1 to ", internal::kLargestBatch);
+  }
+  if (options.max_delay < absl::ZeroDuration() || options.max_delay == absl::InfiniteDuration()) {
+    return InputError("max_delay is ", absl::FormatDuration(options.max_delay), "; expected a finite time, 0 or more");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-Session::Session(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) {}
+absl::StatusOr<Session> internal::Access::Open(const ModelFile& file, const SessionOptions& options) {
+  BITLANE_RETURN_IF_ERROR(CheckServingOptions(options));
+  const std::shared_ptr<ThreadPool> pool = Pool(options.runtime);
+  Session session;
+  BITLANE_ASSIGN_OR_RETURN(session.model_, LoadedModel::Load(file, options, pool));
+  session.scheduler_ = std::make_shared<Scheduler>(
+      std::make_shared<Merger>(session.model_, options.max_batch), pool, Clock::Steady(),
+      Scheduler::Limits{session.model_->threads(), options.max_queue, absl::ToInt64Nanoseconds(options.max_delay)});
+  return session;
+}
 
 absl::StatusOr<Session> Session::Load(const std::string& path, const SessionOptions& options) {
-  auto model = WithoutExceptions([&]() -> absl::StatusOr<std::shared_ptr<const internal::LoadedModel>> {
+  absl::StatusOr<Session> session = WithoutExceptions([&]() -> absl::StatusOr<Session> {
     BITLANE_ASSIGN_OR_RETURN(const ModelFile file, ReadFile(path));
-    return internal::LoadedModel::Load(file, options);
+    return internal::Access::Open(file, options);
   });
-  if (!model.ok()) return At(path, model.status());
-  return Session(*std::move(model));
+  return session.ok() ? session : At(path, session.status());
 }
 
 absl::StatusOr<Session> Session::LoadFromMemory(std::string_view contents, const SessionOptions& options) {
-  BITLANE_ASSIGN_OR_RETURN(
-      auto model, WithoutExceptions([&] { return internal::LoadedModel::Load(ModelFile::Copy(contents), options); }));
-  return Session(std::move(model));
+  return WithoutExceptions([&] { return internal::Access::Open(ModelFile::Copy(contents), options); });
 }
 
 const std::vector<TensorInfo>& Session::inputs() const { return model_->inputs(); }
@@ -56,25 +76,51 @@ const std::vector<std::string>& Session::warnings() const { return model_->model
 std::vector<PlanStep> Session::Plan() const { return DescribePlan(model_->runner().program()); }
 
 absl::StatusOr<std::vector<Tensor>> Session::Run(absl::Span<const TensorView> inputs) const {
-  return WithoutExceptions([&] { return model_->Run(inputs, {}); });
+  return scheduler_->Measure([&] { return model_->Run(inputs, {}); });
+}
+
+absl::Status Session::Run(absl::Span<const TensorView> inputs, absl::Span<const TensorBuffer> outputs) const {
+  return scheduler_->Measure([&] { return model_->Run(inputs, outputs, {}); });
+}
+
+absl::StatusOr<Future> Session::Submit(absl::Span<const TensorView> inputs, const RequestOptions& options) const {
+  return internal::Access::Submit(*model_, *scheduler_, nullptr, inputs, options, nullptr);
+}
+
+absl::StatusOr<Ticket> Session::Submit(absl::Span<const TensorView> inputs, const RequestOptions& options,
+                                       Callback done) const {
+  return internal::Access::Submit(*model_, *scheduler_, nullptr, inputs, options, std::move(done));
+}
+
+absl::StatusOr<std::vector<Answer>> Session::RunBatch(absl::Span<const std::vector<TensorView>> requests) const {
+  return WithoutExceptions(
+      [&] { return absl::StatusOr<std::vector<Answer>>(internal::RunBatch(*scheduler_, requests)); });
+}
+
+absl::StatusOr<std::vector<std::vector<Answer>>> Session::RunSequences(
+    absl::Span<const std::vector<std::vector<TensorView>>> sequences) const {
+  return WithoutExceptions([&]() -> absl::StatusOr<std::vector<std::vector<Answer>>> {
+    return internal::RunSequences(*scheduler_, sequences, model_->state_layout().fresh);
+  });
 }
 
 absl::StatusOr<std::vector<TracedTensor>> Session::Trace(absl::Span<const TensorView> inputs) const {
   return WithoutExceptions([&] { return model_->tracer().Trace(inputs, {}); });
 }
 
-Stream Session::NewStream() const { return Stream(model_); }
+Stream Session::NewStream() const { return {model_, scheduler_, model_->state_layout().fresh}; }
 
-Stream::Stream(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) { Reset(); }
-
-absl::StatusOr<std::vector<Tensor>> Stream::Run(absl::Span<const TensorView> inputs) {
-  return WithoutExceptions([&] { return model_->Run(inputs, state_); });
+absl::StatusOr<Stream> Session::ResumeStream(std::string_view saved) const {
+  return WithoutExceptions([&]() -> absl::StatusOr<Stream> {
+    BITLANE_ASSIGN_OR_RETURN(std::vector<std::byte> state, model_->state_format().Read(saved));
+    return Stream(model_, scheduler_, std::move(state));
+  });
 }
 
-absl::StatusOr<std::vector<TracedTensor>> Stream::Trace(absl::Span<const TensorView> inputs) {
-  return WithoutExceptions([&] { return model_->tracer().Trace(inputs, state_); });
-}
+SessionMetrics Session::Metrics() const { return scheduler_->Metrics(); }
 
-void Stream::Reset() { state_ = model_->state_layout().fresh; }
+void Session::Close(Pending pending) const {
+  Succeeds([&] { scheduler_->Close(pending); });
+}
 
 }  // namespace bitlane

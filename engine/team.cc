@@ -32,12 +32,15 @@ constexpr uint64_t Pack(int64_t begin, int64_t end) { return static_cast<uint64_
 }  // namespace
 
 void Team::Share(int64_t count, int64_t grain, Part part) {
-  const int size = static_cast<int>(std::clamp<int64_t>(count / grain, 1, std::ssize(members_)));
+  // The requests that are running divide the threads among them.
+  const int64_t fair = pool_->size() / std::max(pool_->requests().load(std::memory_order_relaxed), 1);
+  const int size = static_cast<int>(std::min<int64_t>({count / grain, fair, limit_}));
+  if (size <= 1) return part(0, count, 0);
   leader_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
   for (int member = 1; member < size; ++member) {
     std::atomic<bool>& enlisted = members_[member].enlisted;
     if (enlisted.load(std::memory_order_relaxed) || enlisted.exchange(true)) continue;
-    pool_.Schedule([team = shared_from_this(), member] { team->Help(member); });
+    pool_->Schedule([team = shared_from_this(), member] { team->Help(member); });
   }
 
   part_ = &part;
@@ -56,7 +59,7 @@ void Team::Share(int64_t count, int64_t grain, Part part) {
 void Team::Help(int member) {
   const DefaultFloatEnvironment environment;
   Member& self = members_[member];
-  for (auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline && !pool_.has_waiting_tasks();) {
+  for (auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline && !pool_->has_waiting_tasks();) {
     if (const int cpu = leader_cpu_.load(std::memory_order_relaxed); cpu == sched_getcpu() && !MoveAwayFrom(cpu)) break;
     const uint64_t share = self.share.load(std::memory_order_relaxed);
     if (share >> 32 != (share & UINT32_MAX) && Work(member)) deadline = Clock::now() + kSpinTime;

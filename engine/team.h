@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -18,7 +20,10 @@ class Team : public std::enable_shared_from_this<Team> {
   using Part = absl::FunctionRef<void(int64_t begin, int64_t end, int member)>;
 
   // Must be owned by a shared_ptr, which lingering helpers share.
-  Team(ThreadPool& pool, int size) : pool_(pool), members_(size) {}
+  Team(std::shared_ptr<internal::ThreadPool> pool, int size) : pool_(std::move(pool)), members_(size), limit_(size) {}
+
+  // From now on, at most `size` members take part.
+  void Limit(int size) { limit_ = std::min(size, static_cast<int>(members_.size())); }
 
   // Calls `part` on disjoint ranges that cover [0, count), most of them at least `grain` long, and returns when all
   // are done. Each member starts on its own share, so that it meets the data that it wrote in the step before.
@@ -36,8 +41,9 @@ class Team : public std::enable_shared_from_this<Team> {
   // Does parts until nothing is left to take, and tells whether there were any.
   bool Work(int member);
 
-  ThreadPool& pool_;
+  std::shared_ptr<internal::ThreadPool> pool_;
   std::vector<Member> members_;
+  int limit_;
   std::atomic<int> leader_cpu_ = -1;
   std::atomic<int64_t> grain_ = 1;
   const Part* part_ = nullptr;  // Read only by whoever has taken a range, which keeps Share from returning.

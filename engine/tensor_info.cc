@@ -16,6 +16,8 @@ static_assert(std::size(kDataTypes) == std::size(kElementTraits));
 
 }  // namespace
 
+DataType ToDataType(ElementType element) { return kDataTypes[static_cast<size_t>(element)]; }
+
 std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids) {
   constexpr int32_t kRepeated = -1;
   absl::flat_hash_map<std::string_view, int32_t> bearers = {{"", kRepeated}};
@@ -31,7 +33,7 @@ std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const Valu
     TensorInfo& info = infos.emplace_back();
     info.name = bearers[value.name] == kRepeated ? absl::StrCat(value.name, "#", value.source_index) : value.name;
     info.index = value.source_index;
-    info.type = kDataTypes[static_cast<size_t>(value.type.element)];
+    info.type = ToDataType(value.type.element);
     info.shape = value.type.shape;
     if (value.quantization) {
       info.scale = value.quantization->scale;

@@ -8,6 +8,8 @@
 
 namespace bitlane {
 
+DataType ToDataType(ElementType element);
+
 // Values as callers see them. A name that is empty, or that the file gives to several tensors, gets "#index" added.
 std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids);
 

@@ -1,50 +1,73 @@
 #include "engine/thread_pool.h"
 
-#include <sched.h>
-
+#include <thread>
 #include <utility>
 
-namespace bitlane {
+#include "engine/spin.h"
+#include "engine/without_exceptions.h"
+
+namespace bitlane::internal {
 
 ThreadPool::~ThreadPool() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  const std::scoped_lock lock(queue().mutex);
+  queue().stopping = true;
+  queue().wake.notify_all();
 }
 
-ThreadPool& ThreadPool::Default() {
-  static ThreadPool* const pool = [] {
-    cpu_set_t allowed;
-    return new ThreadPool(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1);
-  }();
-  return *pool;
-}
-
-void ThreadPool::Schedule(absl::AnyInvocable<void()> task) {
-  const std::scoped_lock lock(mutex_);
-  if (tasks_.size() >= idle_ && std::ssize(threads_) < size_) threads_.emplace_back([this] { Work(); });
-  tasks_.push_back(std::move(task));
-  ++waiting_;
-  wake_.notify_one();
-}
-
-void ThreadPool::Work() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    ++idle_;
-    wake_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
-    --idle_;
-    if (tasks_.empty()) return;
-    absl::AnyInvocable<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    --waiting_;
+void ThreadPool::Schedule(Task task) {
+  Queue& queue = this->queue();
+  std::unique_lock lock(queue.mutex);
+  queue.tasks.push_back(std::move(task));
+  const int waiting = ++queue.waiting;
+  if (waiting <= queue.free || queue.threads == size_) {
+    const bool is_seen = queue.spinning && waiting == 1;
     lock.unlock();
-    std::exchange(task, nullptr)();
-    lock.lock();
+    if (!is_seen) queue.wake.notify_one();
+    return;
   }
+
+  ++queue.threads;
+  ++queue.free;
+  lock.unlock();
+  if (Succeeds([&] { StartThread(); })) return;
+  lock.lock();
+  if (queue.threads > 1) {
+    --queue.threads;
+    --queue.free;
+    return;
+  }
+  lock.unlock();
+  queue.Work(/*borrowed=*/true);
 }
 
-}  // namespace bitlane
+void ThreadPool::StartThread() {
+  if (executor_) return executor_([queue = shared_->queue] { queue->Work(/*borrowed=*/true); });
+  std::thread([queue = shared_->queue] { queue->Work(/*borrowed=*/false); }).detach();
+}
+
+void ThreadPool::Queue::Work(bool borrowed) {
+  std::unique_lock lock(mutex);
+  while (true) {
+    if (tasks.empty() && !borrowed) {
+      if (!std::exchange(spinning, true)) {
+        lock.unlock();
+        SpinUntil([&] { return waiting.load(std::memory_order_relaxed) > 0; });
+        lock.lock();
+        spinning = false;
+      }
+      wake.wait(lock, [&] { return stopping || !tasks.empty(); });
+    }
+    --free;
+    if (tasks.empty()) break;
+    Task task = std::move(tasks.front());
+    tasks.pop_front();
+    --waiting;
+    lock.unlock();
+    Succeeds(std::exchange(task, nullptr));
+    lock.lock();
+    ++free;
+  }
+  --threads;
+}
+
+}  // namespace bitlane::internal

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "engine/fork.h"
 #include "engine/loaded_model.h"
 #include "engine/tensor_info.h"
 
@@ -35,6 +36,7 @@ struct Tracer::Plan {
 };
 
 absl::StatusOr<std::shared_ptr<const Tracer::Plan>> Tracer::PlanFor(std::span<const int> replaced) const {
+  const ForkDelay delay;
   const std::scoped_lock lock(mutex_);
   if (last_plan_ && std::ranges::equal(last_plan_->replaced, replaced)) return last_plan_;
 

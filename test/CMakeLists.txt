@@ -27,6 +27,21 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_tests_properties(emulated_amx PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:amx_emulation>;BITLANE_TEST_SEEDS=5")
 endif()
 
+# The scheduler needs no model, so ThreadSanitizer's build of it is small.
+set(sources fork.cc tensor.cc thread_pool.cc scheduler/bulk.cc scheduler/clock.cc scheduler/meter.cc
+            scheduler/scheduler.cc)
+list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/engine/")
+add_executable(scheduler_test ${sources} scheduler/stress_test.cc scheduler/timing_test.cc)
+target_include_directories(scheduler_test PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/engine/include")
+target_link_libraries(scheduler_test PRIVATE absl::statusor absl::strings GTest::gtest_main hwy::hwy Threads::Threads)
+target_compile_options(scheduler_test PRIVATE -O0 -g1)
+set_target_properties(scheduler_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_options(scheduler_test PRIVATE -fsanitize=thread)
+  target_link_options(scheduler_test PRIVATE -fsanitize=thread)
+endif()
+add_test(NAME scheduler_test COMMAND scheduler_test)
+
 # Installs the library, then builds and runs the C++ example against that alone.
 add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix installed)
 add_test(NAME installed_example

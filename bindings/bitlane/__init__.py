@@ -2,7 +2,7 @@
 
 from bitlane import _core
 from bitlane._errors import DeadlineExceeded, Error, InputError, ModelError, Overloaded, Unpredictable, UnsupportedError
-from bitlane._session import PlanStep, Session, Stream, isas
+from bitlane._session import PlanStep, Runtime, Session, Stream, isas
 from bitlane._tensors import TensorInfo
 
 __version__ = _core.version
@@ -14,6 +14,7 @@ __all__ = [
     "ModelError",
     "Overloaded",
     "PlanStep",
+    "Runtime",
     "Session",
     "Stream",
     "TensorInfo",

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any
 
 from bitlane import _core
+from bitlane._batches import Requests, each_request, in_slices, raise_first
 from bitlane._errors import Error, InputError
+from bitlane._futures import courier
 from bitlane._tensors import Array, Inputs, TensorInfo, in_order
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -30,12 +33,33 @@ class PlanStep:
     declined: dict[str, str]  # By backend: why it was not chosen.
 
 
+def _count(name: str, value: int) -> int:
+    if not 1 <= value < 2**31:
+        raise InputError(f"{name} is {value}; expected a count of at least 1")
+    return value
+
+
+class Runtime:
+    """The threads that some sessions share. Those that are given no runtime share a default one.
+
+    Args:
+        threads: By default, the CPU budget: the CPUs that the process may run on, or its cgroup's quota if less.
+    """
+
+    def __init__(self, *, threads: int | None = None) -> None:
+        self._runtime = _core.Runtime(0 if threads is None else _count("threads", threads))
+
+    @property
+    def threads(self) -> int:
+        return self._runtime.threads()
+
+
 class Session:
     """A loaded model. Any number of threads may use it at once.
 
     Args:
         model: The path or the contents of a TFLite or TOSA model, binary or JSON.
-        threads: The most threads to use; by default, the CPU budget. With 1, `run` stays on the caller's thread.
+        threads: The most threads to use; by default, all of the runtime's. With 1, `run` stays on the caller's thread.
         arithmetic: Whose integer arithmetic a TFLite model gets: "tflite", "litert", "tflite-micro" or "cmsis-nn".
         rounding: "double", or "single" as in builds with TFLITE_SINGLE_ROUNDING.
         max_isa: A name from `isas()`; by default, the best.
@@ -44,6 +68,10 @@ class Session:
         checked: Slower: raise `Unpredictable` where data breaks a REQUIRE of TOSA.
         signature: Which signature of a TFLite model to run; by default, its first subgraph.
         shapes: Shapes by input name, in place of the file's.
+        max_queue: How many submitted requests may wait to start.
+        max_batch: The most requests that are merged into one run; 1 turns merging off.
+        max_delay: How many seconds a submitted request may wait for others to be merged with.
+        runtime: Whose threads to use.
     """
 
     def __init__(
@@ -59,11 +87,13 @@ class Session:
         checked: bool = False,
         signature: str | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
+        max_queue: int = 1024,
+        max_batch: int = 32,
+        max_delay: float = 0.0,
+        runtime: Runtime | None = None,
     ) -> None:
-        if threads is not None and not 1 <= threads < 2**31:
-            raise InputError(f"threads is {threads}; expected a count of at least 1, or None")
         options = _core.Options(
-            threads=threads or 0,
+            threads=0 if threads is None else _count("threads", threads),
             arithmetic=arithmetic,
             rounding=rounding,
             max_isa=max_isa,
@@ -72,12 +102,17 @@ class Session:
             checked=checked,
             signature=signature,
             shapes=dict(shapes or {}),
+            max_queue=_count("max_queue", max_queue),
+            max_batch=_count("max_batch", max_batch),
+            max_delay=max_delay,
+            runtime=None if runtime is None else runtime._runtime,
         )
         if isinstance(model, bytes | bytearray | memoryview):
             loaded = _core.Session.load_from_memory(bytes(model), options)
         else:
             loaded = _core.Session.load(os.fsencode(model), options)
         self._loaded: _core.Session | None = loaded
+        self._last_metrics: dict[str, Any] = {}
         self._inputs = [TensorInfo(**fields) for fields in loaded.inputs()]
         self._outputs = [TensorInfo(**fields) for fields in loaded.outputs()]
         for warning in loaded.warnings():
@@ -97,21 +132,70 @@ class Session:
         """Runs one request from fresh state, on arrays in a list or by name. The results are new arrays."""
         return self._open().run(inputs if type(inputs) is list else in_order(inputs, self._inputs))
 
+    def submit(self, inputs: Inputs, timeout: float | None = None) -> Future[list[Array]]:
+        """Queues a request with a copy of the inputs, or raises `Overloaded` at once if the queue is full.
+
+        After `timeout` seconds the request is not started, or is stopped, and its future raises `DeadlineExceeded`.
+        """
+        return courier.submit(self._open(), in_order(inputs, self._inputs), timeout)
+
+    def run_batch(self, requests: Requests, *, return_exceptions: bool = False) -> list[Any]:
+        """Runs any number of requests on all of the session's threads, and returns what `run` would for each.
+
+        Args:
+            requests: The requests' inputs, or for each input an array that stacks them along its first axis.
+            return_exceptions: Put a failed request's exception in its place, instead of raising the first.
+        """
+        results: list[Any] = []
+        for outcomes in in_slices(self._open().run_batch, each_request(requests, self._inputs)):
+            if not return_exceptions:
+                raise_first(outcomes, "request", len(results))
+            results += outcomes
+        return results
+
+    def run_sequences(self, sequences: Iterable[Requests], *, return_exceptions: bool = False) -> list[list[Any]]:
+        """As `run_batch` on each sequence, but its requests are the calls of one fresh stream."""
+        results: list[list[Any]] = []
+        listed = (list(each_request(sequence, self._inputs)) for sequence in sequences)
+        for outcomes in in_slices(self._open().run_sequences, listed):
+            if not return_exceptions:
+                for number, sequence in enumerate(outcomes, len(results)):
+                    raise_first(sequence, f"sequence {number}, request")
+            results += outcomes
+        return results
+
     def trace(self, inputs: Inputs) -> dict[str, Array]:
         """As `run`, but returns the inputs and every tensor computed from them, by name, in execution order."""
         return self.stream().trace(inputs)
 
-    def stream(self) -> Stream:
-        """Starts a sequence of calls that carries the model's state, such as an LSTM's, from each to the next."""
-        return Stream(self._open().stream(), self._inputs)
+    def stream(self, saved: bytes | None = None) -> Stream:
+        """Starts a sequence of calls that carries the model's state, such as an LSTM's, from each to the next.
+
+        It starts from fresh state, or from what `Stream.save` gave.
+        """
+        loaded = self._open()
+        return Stream(
+            loaded.stream() if saved is None else loaded.resume_stream(bytes(memoryview(saved))), self._inputs
+        )
 
     def plan(self) -> list[PlanStep]:
         """The steps that `run` takes, in order."""
         return [PlanStep(**fields) for fields in self._open().plan()]
 
-    def close(self) -> None:
-        """Lets go of the model. Its memory is freed once running calls and streams are done with it."""
-        self._loaded = None
+    def metrics(self) -> dict[str, Any]:
+        """Counts of requests by outcome, the queue's depth, and histograms of batch sizes, queue and compute time."""
+        return self._last_metrics if (loaded := self._loaded) is None else loaded.metrics()
+
+    def close(self, *, cancel: bool = False) -> None:
+        """Waits until every submitted request is answered, or cancels them, and lets go of the model.
+
+        Its memory is freed once running calls and streams are done with it. Streams can still run, but not submit.
+        """
+        if (loaded := self._loaded) is not None:
+            loaded.close(cancel)
+            courier.deliver()
+            self._last_metrics = loaded.metrics()
+            self._loaded = None
 
     def __enter__(self) -> Session:
         return self
@@ -126,24 +210,42 @@ class Session:
 
 
 class Stream:
-    """A model's state, carried from call to call. `Session.stream` makes one. Calls from several threads take turns."""
+    """A model's state, carried from call to call. `Session.stream` makes one, and `copy.copy` another from it.
+
+    Calls take effect in the order in which they are made, from any thread, so each waits for those submitted before
+    it. One that fails, expires or is cancelled leaves the state as it was.
+    """
 
     def __init__(self, stream: _core.Stream, inputs: Sequence[TensorInfo]) -> None:
         self._stream = stream
         self._inputs = inputs
-        self._turn = threading.Lock()
 
     def run(self, inputs: Inputs) -> list[Array]:
-        """As `Session.run`, but from the state that the last call left. A failed call leaves the state as it was."""
-        with self._turn:
-            return self._stream.run(inputs if type(inputs) is list else in_order(inputs, self._inputs))
+        """As `Session.run`, but from the state that the last call left."""
+        return self._stream.run(inputs if type(inputs) is list else in_order(inputs, self._inputs))
+
+    def submit(self, inputs: Inputs, timeout: float | None = None) -> Future[list[Array]]:
+        """As `Session.submit`. It may be merged with the calls of other streams."""
+        return courier.submit(self._stream, in_order(inputs, self._inputs), timeout)
 
     def trace(self, inputs: Inputs) -> dict[str, Array]:
         """As `run`, but returns what `Session.trace` does."""
-        with self._turn:
-            return self._stream.trace(in_order(inputs, self._inputs))
+        return self._stream.trace(in_order(inputs, self._inputs))
+
+    def state(self) -> dict[str, Array]:
+        """Copies of the model's variables, by name."""
+        return self._stream.state()
+
+    def save(self) -> bytes:
+        """The state as bytes for `Session.stream`, in any process and on any CPU."""
+        return self._stream.save()
 
     def reset(self) -> None:
         """Goes back to fresh state."""
-        with self._turn:
-            self._stream.reset()
+        self._stream.reset()
+
+    def __copy__(self) -> Stream:
+        return Stream(self._stream.copy(), self._inputs)
+
+    def __deepcopy__(self, _: object) -> Stream:
+        return self.__copy__()

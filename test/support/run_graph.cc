@@ -48,7 +48,7 @@ Offers LastResort(const Site& site) {
 
 GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend, const Isa& isa,
                   int threads) {
-  static ThreadPool pool(2);
+  static const auto pool = std::make_shared<internal::ThreadPool>(2);
   const Backend last_resort = {"reference", LastResort};
   WeightCache weights;
   const PlanOptions options = {.backends = {*std::ranges::find(AllBackends(), backend, &Backend::name), &last_resort},

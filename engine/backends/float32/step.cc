@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <utility>
 
 #include "base/aligned_buffer.h"
 #include "engine/backends/reference/backend.h"
 #include "engine/program.h"
+#include "engine/spares.h"
 #include "graph/builder.h"
 #include "kernels/highway/finite.h"
 
@@ -30,7 +30,7 @@ class LayerRunner {
         first_(std::move(kernel)),
         reference_(std::move(reference)),
         all_finite_(highway::AllFiniteFor(target)) {
-    spare_.push_back({first_, AlignedBuffer(reference_.memory_bytes())});
+    spares_.Put({first_, AlignedBuffer(reference_.memory_bytes())});
   }
 
   absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output, const RunContext& context) {
@@ -41,9 +41,7 @@ class LayerRunner {
     if (finite) BITLANE_RETURN_IF_ERROR(worker.kernel->Run(inputs, output));
     if (shows_nan_) finite = IsFinite(output, layer_.output);
     if (!finite) BITLANE_RETURN_IF_ERROR(reference_.Run(inputs, {&output, 1}, worker.memory.data(), context));
-
-    const std::scoped_lock lock(mutex_);
-    spare_.push_back(std::move(worker));
+    spares_.Put(std::move(worker));
     return absl::OkStatus();
   }
 
@@ -58,11 +56,8 @@ class LayerRunner {
   }
 
   absl::StatusOr<Worker> TakeWorker() {
-    if (const std::scoped_lock lock(mutex_); !spare_.empty()) {
-      Worker worker = std::move(spare_.back());
-      spare_.pop_back();
-      return worker;
-    }
+    if (std::optional<Worker> spare = spares_.Take()) return *std::move(spare);
+    const ForkDelay delay;  // A backend has locks of its own.
     BITLANE_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, first_->Clone());
     return Worker{std::move(kernel), AlignedBuffer(reference_.memory_bytes())};
   }
@@ -72,9 +67,7 @@ class LayerRunner {
   const std::shared_ptr<Kernel> first_;
   const Program reference_;
   highway::AllFiniteFn* const all_finite_;
-
-  std::mutex mutex_;
-  std::vector<Worker> spare_;
+  Spares<Worker> spares_;
 };
 
 class BandedStep final : public Step {

@@ -7,6 +7,10 @@
 //   kPermissionDenied    the file cannot be read
 //   kInvalidArgument     the caller's tensors or options are wrong
 //   kOutOfRange          the data broke a requirement, so the model's format defines no result
+//   kResourceExhausted   the queue of requests is full
+//   kDeadlineExceeded    the request's time ran out
+//   kCancelled           the request was cancelled
+//   kUnavailable         the session is closed
 //   kInternal            memory ran out, or a backend failed
 #pragma once
 
@@ -21,18 +25,22 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "bitlane/serving.h"
 #include "bitlane/tensor.h"
 
 namespace bitlane {
 
 namespace internal {
 class LoadedModel;
+class Scheduler;
 class Access;
+struct Lane;
 }  // namespace internal
 
 struct SessionOptions {
-  // The most threads that the session uses; 0 is the CPU budget. With 1, Run stays on the caller's thread.
+  // The most threads that the session uses; 0 is all of the runtime's. With 1, Run stays on the caller's thread.
   int threads = 0;
   // Whose integer arithmetic a TFLite model gets: "tflite", "litert", "tflite-micro" or "cmsis-nn".
   std::string arithmetic = "tflite";
@@ -50,6 +58,14 @@ struct SessionOptions {
   std::optional<std::string> signature = {};
   // Shapes by input name, in place of the file's.
   std::map<std::string, std::vector<int64_t>> shapes = {};
+  // How many submitted requests may wait to start.
+  int max_queue = 1024;
+  // The most requests that are merged into one run; 1 turns merging off.
+  int max_batch = 32;
+  // How long a submitted request may wait for others to be merged with.
+  absl::Duration max_delay = absl::ZeroDuration();
+  // Whose threads to use; by default, one runtime that has the CPU budget.
+  std::optional<Runtime> runtime = {};
 };
 
 // An input or output of a model.
@@ -76,15 +92,37 @@ struct PlanStep {
   std::map<std::string, std::string> declined;  // By backend: why it was not chosen.
 };
 
-// A model's state, carried from call to call. It keeps the model alive. One thread at a time may use a stream, and a
-// copy goes on from the same state on its own.
+// A variable of a model, and its value in a stream.
+struct StateTensor {
+  std::string name;
+  Tensor value;
+};
+
+// A model's state, carried from call to call. It keeps the model alive. Calls take effect in the order in which they
+// are made, from any number of threads, so each waits for those submitted before it. A copy goes on from the same
+// state on its own.
 class BITLANE_EXPORT Stream {
  public:
-  // As Session::Run. A failed call leaves the state as it was.
+  Stream(const Stream& other);
+  Stream(Stream&&) = default;
+  Stream& operator=(const Stream& other) { return *this = Stream(other); }
+  Stream& operator=(Stream&&) = default;
+
+  // As Session's. A call that fails, expires or is cancelled leaves the state as it was. Callbacks come one at a time,
+  // and those of the calls that ran come in order.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs);
+  absl::Status Run(absl::Span<const TensorView> inputs, absl::Span<const TensorBuffer> outputs);
+  absl::StatusOr<Future> Submit(absl::Span<const TensorView> inputs, const RequestOptions& options = {});
+  absl::StatusOr<Ticket> Submit(absl::Span<const TensorView> inputs, const RequestOptions& options, Callback done);
 
   // As Run, but returns what Session::Trace does.
   absl::StatusOr<std::vector<TracedTensor>> Trace(absl::Span<const TensorView> inputs);
+
+  // Copies of the variables. As with tensors, a name that is empty or repeated has "#index" added.
+  absl::StatusOr<std::vector<StateTensor>> State() const;
+
+  // The state as bytes for Session::ResumeStream, in any process and on any CPU.
+  absl::StatusOr<std::string> Save() const;
 
   // Back to fresh state.
   void Reset();
@@ -92,10 +130,12 @@ class BITLANE_EXPORT Stream {
  private:
   friend class Session;
   friend class internal::Access;
-  explicit Stream(std::shared_ptr<const internal::LoadedModel> model);
+  Stream(std::shared_ptr<const internal::LoadedModel> model, std::shared_ptr<internal::Scheduler> scheduler,
+         std::vector<std::byte> state);
 
   std::shared_ptr<const internal::LoadedModel> model_;
-  std::vector<std::byte> state_;
+  std::shared_ptr<internal::Scheduler> scheduler_;
+  std::shared_ptr<internal::Lane> lane_;
 };
 
 // A cheap handle to a loaded model. Any number of threads may use it and its copies at once.
@@ -118,16 +158,43 @@ class BITLANE_EXPORT Session {
   // Runs one request from fresh state. The inputs have the types and shapes of inputs(), in that order.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const;
 
+  // The same into buffers that have the types and sizes of outputs() and overlap nothing else. A failure may leave
+  // them partly written.
+  absl::Status Run(absl::Span<const TensorView> inputs, absl::Span<const TensorBuffer> outputs) const;
+
+  // Queues a request with a copy of the inputs, and never waits for room. An error here means that it was not queued;
+  // any other request is answered exactly once.
+  absl::StatusOr<Future> Submit(absl::Span<const TensorView> inputs, const RequestOptions& options = {}) const;
+  absl::StatusOr<Ticket> Submit(absl::Span<const TensorView> inputs, const RequestOptions& options,
+                                Callback done) const;
+
+  // Runs any number of requests on all of the session's threads, beside the queue. Each fails alone.
+  absl::StatusOr<std::vector<Answer>> RunBatch(absl::Span<const std::vector<TensorView>> requests) const;
+
+  // The same for sequences of requests, each of which has a fresh stream to itself.
+  absl::StatusOr<std::vector<std::vector<Answer>>> RunSequences(
+      absl::Span<const std::vector<std::vector<TensorView>>> sequences) const;
+
   // As Run, but returns the inputs and every tensor computed from them, in execution order.
   absl::StatusOr<std::vector<TracedTensor>> Trace(absl::Span<const TensorView> inputs) const;
 
   Stream NewStream() const;
 
+  // Goes on from what Stream::Save gave. It refuses bytes that are damaged or come from another model.
+  absl::StatusOr<Stream> ResumeStream(std::string_view saved) const;
+
+  SessionMetrics Metrics() const;
+
+  // Makes Submit fail from now on, on all copies and streams, and waits until every pending request is answered. In a
+  // callback it does not wait. A session need not be closed: pending requests keep it alive.
+  void Close(Pending pending = Pending::kDrain) const;
+
  private:
   friend class internal::Access;
-  explicit Session(std::shared_ptr<const internal::LoadedModel> model);
+  Session() = default;
 
   std::shared_ptr<const internal::LoadedModel> model_;
+  std::shared_ptr<internal::Scheduler> scheduler_;
 };
 
 // The instruction sets that this CPU has and this build has kernels for, best first.

@@ -65,6 +65,29 @@ class TensorView {
   absl::InlinedVector<int64_t, 6> shape_;
 };
 
+// Borrows room for a tensor's elements.
+class TensorBuffer {
+ public:
+  // From a vector, array or span of elements.
+  template <typename Elements>
+    requires requires(Elements& elements) { std::size(elements); }
+  explicit TensorBuffer(Elements&& elements)
+      : TensorBuffer(DataTypeOf<std::remove_cvref_t<decltype(*std::data(elements))>>(), std::data(elements),
+                     std::size(elements) * sizeof(*std::data(elements))) {}
+
+  // `data` is aligned for `type`.
+  TensorBuffer(DataType type, void* data, size_t byte_size) : type_(type), data_(data), byte_size_(byte_size) {}
+
+  DataType type() const { return type_; }
+  void* data() const { return data_; }
+  size_t byte_size() const { return byte_size_; }
+
+ private:
+  DataType type_;
+  void* data_;
+  size_t byte_size_;
+};
+
 // Owns a tensor's elements. It can be moved, which keeps data() where it is, but not copied.
 class BITLANE_EXPORT Tensor {
  public:

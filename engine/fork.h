@@ -1,0 +1,51 @@
+// A forked child has only the thread that forked. Whatever the others had locked stays locked, perhaps half changed.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace bitlane {
+
+// Greater in a forked child than in its parent.
+uint64_t ForkCount();
+
+// A T for each process. A child abandons its parent's and starts on a new one.
+template <typename T>
+class PerProcess {
+ public:
+  PerProcess() = default;
+  PerProcess(const PerProcess&) = delete;
+  PerProcess& operator=(const PerProcess&) = delete;
+  ~PerProcess() {
+    if (slot_.load()->forks == ForkCount()) delete slot_.load();
+  }
+
+  T* operator->() const { return &**this; }
+  T& operator*() const {
+    Slot* slot = slot_.load(std::memory_order_acquire);
+    if (slot->forks == ForkCount()) return slot->value;
+    auto own = std::make_unique<Slot>();
+    return slot_.compare_exchange_strong(slot, own.get()) ? own.release()->value : slot->value;
+  }
+
+ private:
+  struct Slot {
+    uint64_t forks = ForkCount();
+    T value = {};
+  };
+
+  mutable std::atomic<Slot*> slot_ = new Slot();
+};
+
+// While one lives, fork() waits. It is for work whose result a child needs, and comes before that work's locks.
+// Several threads may hold one, and one thread several.
+class ForkDelay {
+ public:
+  ForkDelay();
+  ~ForkDelay();
+  ForkDelay(const ForkDelay&) = delete;
+  ForkDelay& operator=(const ForkDelay&) = delete;
+};
+
+}  // namespace bitlane

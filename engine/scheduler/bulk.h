@@ -1,0 +1,19 @@
+// Work that is all at hand, and so needs no queue. The caller and the pool's free threads share it.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/scheduler/scheduler.h"
+
+namespace bitlane::internal {
+
+std::vector<Answer> RunBatch(const Scheduler& scheduler, std::span<const std::vector<TensorView>> requests);
+
+// Each sequence starts from the state `fresh`.
+std::vector<std::vector<Answer>> RunSequences(const Scheduler& scheduler,
+                                              std::span<const std::vector<std::vector<TensorView>>> sequences,
+                                              const std::vector<std::byte>& fresh);
+
+}  // namespace bitlane::internal

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/fork.h"
+#include "engine/scheduler/workload.h"
+
+namespace bitlane::internal {
+
+class Scheduler;
+
+// Requests move from list to list by splicing, which cannot fail.
+using Requests = std::list<std::shared_ptr<Request>>;
+using Line = std::list<Request*>;
+using Deadlines = std::multimap<int64_t, Request*>;
+
+// A stream, as its scheduler sees it.
+struct Lane {
+  explicit Lane(std::vector<std::byte> initial) : state(std::move(initial)), draft(state.size()) {}
+
+  struct Calls {
+    bool busy = false;        // Whether a call has the state.
+    Request* head = nullptr;  // That call, if it was submitted.
+    Line behind;
+    bool answering = false;  // Whether some thread is making the lane's callbacks.
+    Requests unanswered;     // Those that it has yet to make.
+  };
+
+  std::vector<std::byte> state;
+  std::vector<std::byte> draft;  // What a submitted call works on, until it is certain to succeed.
+  PerProcess<Calls> calls;       // Guarded by the scheduler's mutex.
+};
+
+// A submitted call, or the place in a lane of one that will run on its own thread.
+struct Request {
+  enum Stage : uint8_t { kBehind, kReady, kRunning, kDone };
+
+  Request(std::span<const TensorView> given, std::shared_ptr<Lane> lane, Callback callback)
+      : lane(std::move(lane)), callback(std::move(callback)) {
+    for (const TensorView& input : given) {
+      Tensor& copy = copies.emplace_back(input.type(), input.shape());
+      if (copy.byte_size() > 0) std::memcpy(copy.data(), input.data(), copy.byte_size());
+      views.push_back(copy);
+    }
+  }
+
+  const std::shared_ptr<Lane> lane;  // Null if it starts from fresh state.
+  Callback callback;                 // Null if somebody will wait for it.
+  const uint64_t forks = ForkCount();
+  std::vector<Tensor> copies;
+  std::vector<TensorView> views;
+
+  // The scheduler's, and written under its mutex.
+  std::shared_ptr<Scheduler> scheduler;  // Null for a mere place in a lane.
+  Job job = {};
+  std::atomic<Stage> stage = kBehind;
+  std::condition_variable done;
+  int64_t submitted = 0;
+  absl::Status verdict;  // Why it was stopped, if it was.
+  std::atomic<bool> stopped = false;
+  Requests::iterator entry;
+  Line::iterator place;
+  std::optional<Deadlines::iterator> deadline;
+};
+
+}  // namespace bitlane::internal

@@ -1,0 +1,327 @@
+#include "engine/scheduler/scheduler.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "engine/spin.h"
+
+namespace bitlane::internal {
+namespace {
+
+// How often a waiting thread looks whether it could do the work itself.
+constexpr auto kHelpPeriod = std::chrono::milliseconds(10);
+
+thread_local int callbacks_under_way = 0;
+
+int64_t After(int64_t time, int64_t delay) { return time + std::min(delay, kNever - time); }
+
+}  // namespace
+
+Scheduler::Scheduler(std::shared_ptr<const Workload> workload, std::shared_ptr<ThreadPool> pool, Clock& clock,
+                     Limits limits)
+    : workload_(std::move(workload)),
+      pool_(std::move(pool)),
+      clock_(clock),
+      limits_(limits),
+      full_batch_(workload_->BatchSize(std::min<size_t>(limits.max_queue, kLargestBatch))) {}
+
+Scheduler::~Scheduler() { clock_.SetAlarm(this, kNever, nullptr); }
+
+absl::Status Scheduler::Submit(const std::shared_ptr<Request>& request, int64_t timeout) {
+  request->scheduler = shared_from_this();
+  request->job = {.inputs = request->views, .cancelled = &request->stopped};
+  Requests entry = {request};
+  Line place = {request.get()};
+  request->entry = entry.begin();
+  request->place = place.begin();
+  request->submitted = clock_.Now();
+  const int64_t deadline = After(request->submitted, std::max<int64_t>(timeout, 0));
+
+  Queue& queue = *queue_;
+  Lock lock(queue.mutex);
+  if (absl::Status status = Admissible(deadline != kNever || limits_.max_delay > 0); !status.ok()) {
+    queue.meter.Count(status);
+    return status;
+  }
+  Lane* const lane = request->lane.get();
+  if (deadline != kNever) request->deadline = queue.deadlines.emplace(deadline, request.get());
+  queue.pending.splice(queue.pending.end(), entry);
+  ++queue.waiting;
+  ++queue.unanswered;
+  if (lane == nullptr) {
+    request->stage = Request::kReady;
+    queue.ready.splice(queue.ready.end(), place);
+  } else {
+    lane->calls->behind.splice(lane->calls->behind.end(), place);
+    if (!lane->calls->busy) Advance(*lane);
+  }
+  Settle(lock);
+  return absl::OkStatus();
+}
+
+absl::Status Scheduler::Admissible(bool needs_alarm) const {
+  if (queue_->closed) return absl::UnavailableError("the session is closed");
+  if (queue_->waiting >= limits_.max_queue) {
+    return absl::ResourceExhaustedError(absl::StrCat("the queue is full: max_queue is ", limits_.max_queue));
+  }
+  if (needs_alarm && !clock_.EnableAlarms()) return absl::InternalError("cannot start a thread to keep time");
+  return absl::OkStatus();
+}
+
+Answer Scheduler::Await(Request& request) {
+  if (request.stage != Request::kDone) {
+    if (request.forks != ForkCount()) return absl::CancelledError("the request stayed in the parent process");
+    Lock lock(queue_->mutex);
+    WaitFor(lock, request);
+  }
+  return std::move(request.job.answer);
+}
+
+bool Scheduler::Cancel(Request& request) {
+  if (request.forks != ForkCount()) return request.stage != Request::kDone;
+  Lock lock(queue_->mutex);
+  Requests ended;
+  Stop(request, absl::CancelledError("the request was cancelled"), ended);
+  const bool cancelled = absl::IsCancelled(request.verdict);
+  Settle(lock, std::move(ended));
+  return cancelled;
+}
+
+void Scheduler::Close(Pending pending) {
+  const std::shared_ptr<Scheduler> alive = shared_from_this();  // A callback may release the session.
+  Queue& queue = *queue_;
+  Lock lock(queue.mutex);
+  queue.closed = true;
+  Requests ended;
+  for (auto entry = queue.pending.begin(); pending == Pending::kCancel && entry != queue.pending.end();) {
+    Stop(**entry++, absl::CancelledError("the session was closed"), ended);
+  }
+  Settle(lock, std::move(ended));
+  while (queue.unanswered > 0 && callbacks_under_way == 0) {
+    if (!Step(lock, nullptr)) queue.drained.wait_for(lock, kHelpPeriod);
+  }
+}
+
+SessionMetrics Scheduler::Metrics() const {
+  SessionMetrics metrics = meter().Read();
+  const Lock lock(queue_->mutex);
+  metrics.queue_depth = queue_->waiting;
+  return metrics;
+}
+
+void Scheduler::Compute(std::span<Job* const> jobs, int threads) const {
+  const int64_t start = clock_.Now();
+  workload_->Run(jobs, threads);
+  meter().AddRun(jobs.size(), clock_.Now() - start);
+}
+
+Scheduler::Turn::Turn(Scheduler& scheduler, const std::shared_ptr<Lane>& lane) : scheduler_(scheduler), lane_(*lane) {
+  Lock lock(scheduler.queue_->mutex);
+  Lane::Calls& calls = *lane->calls;
+  if (!std::exchange(calls.busy, true)) return;
+  Request place({}, lane, nullptr);
+  calls.behind.push_back(&place);
+  scheduler.WaitFor(lock, place);
+}
+
+Scheduler::Turn::~Turn() {
+  Lock lock(scheduler_.queue_->mutex);
+  scheduler_.Advance(lane_);
+  if (lane_.calls->head != nullptr) Succeeds([&] { scheduler_.Settle(lock); });
+}
+
+void Scheduler::Drive() {
+  Lock lock(queue_->mutex);
+  while (Step(lock, nullptr) && !pool_->has_waiting_tasks()) continue;
+  --queue_->drivers;
+  Settle(lock);  // If there is more to do, another task takes its place behind those of other sessions.
+}
+
+void Scheduler::Ring() {
+  Lock lock(queue_->mutex);
+  queue_->alarm = kNever;
+  Requests ended;
+  Expire(clock_.Now(), ended);
+  Settle(lock, std::move(ended));
+}
+
+// When the next batch should start.
+int64_t Scheduler::DueTime() const {
+  const Line& ready = queue_->ready;
+  if (ready.empty()) return kNever;
+  const bool gathers = limits_.max_delay > 0 && ready.size() < full_batch_ && !queue_->closed;
+  return gathers ? After(ready.front()->submitted, limits_.max_delay) : 0;
+}
+
+// Hands a lane's state to its next call.
+void Scheduler::Advance(Lane& lane) {
+  Lane::Calls& calls = *lane.calls;
+  calls.head = nullptr;
+  calls.busy = !calls.behind.empty();
+  if (!calls.busy) return;
+  Request& next = *calls.behind.front();
+  if (next.scheduler) {
+    calls.head = &next;
+    next.stage = Request::kReady;
+    queue_->ready.splice(queue_->ready.end(), calls.behind, next.place);
+  } else {
+    calls.behind.pop_front();
+    next.stage = Request::kDone;
+    next.done.notify_one();
+  }
+}
+
+void Scheduler::End(Request& request, Requests& ended) {
+  Queue& queue = *queue_;
+  Lane* const lane = request.lane.get();
+  const Request::Stage stage = request.stage;
+  if (stage != Request::kRunning) {
+    (stage == Request::kReady ? queue.ready : lane->calls->behind).erase(request.place);
+    --queue.waiting;
+  }
+  if (request.deadline) queue.deadlines.erase(*std::exchange(request.deadline, std::nullopt));
+  if (!request.verdict.ok()) request.job.answer = request.verdict;
+  queue.meter.Count(request.job.answer.status());
+  if (lane != nullptr && request.job.answer.ok()) lane->state.swap(lane->draft);
+  if (lane != nullptr && stage != Request::kBehind) Advance(*lane);
+
+  const bool follows = lane != nullptr && request.callback && std::exchange(lane->calls->answering, true);
+  Requests& next = follows ? lane->calls->unanswered : ended;
+  next.splice(next.end(), queue.pending, request.entry);
+  request.stage = Request::kDone;
+  request.done.notify_one();
+}
+
+void Scheduler::Stop(Request& request, absl::Status verdict, Requests& ended) {
+  if (request.stage == Request::kDone) return;
+  request.verdict.Update(std::move(verdict));
+  request.stopped = true;
+  if (request.stage != Request::kRunning) End(request, ended);
+}
+
+void Scheduler::Expire(int64_t now, Requests& ended) {
+  Deadlines& deadlines = queue_->deadlines;
+  while (!deadlines.empty() && deadlines.begin()->first <= now) {
+    Request& request = *deadlines.extract(deadlines.begin()).mapped();
+    request.deadline.reset();
+    const char* const when = request.stage == Request::kRunning ? "while it ran" : "before it started";
+    Stop(request, absl::DeadlineExceededError(absl::StrCat("the request's time ran out ", when)), ended);
+  }
+}
+
+bool Scheduler::Step(Lock& lock, Request* first) {
+  Queue& queue = *queue_;
+  const int64_t now = clock_.Now();
+  Requests ended;
+  Expire(now, ended);
+  if (ended.empty()) {
+    if (queue.running == limits_.threads || DueTime() > now) return false;
+    if (first != nullptr && first->stage != Request::kReady) return true;  // It has just expired.
+    if (first != nullptr) queue.ready.splice(queue.ready.begin(), queue.ready, first->place);
+    RunBatch(lock, now, ended);
+  }
+  Settle(lock, std::move(ended));
+  return true;
+}
+
+void Scheduler::RunBatch(Lock& lock, int64_t now, Requests& ended) {
+  Queue& queue = *queue_;
+  // Unless full batches were asked for, every free thread gets its share of the requests.
+  const size_t free = limits_.max_delay > 0 ? 1 : limits_.threads - queue.running;
+  const size_t size = workload_->BatchSize(std::min((queue.ready.size() + free - 1) / free, full_batch_));
+  std::array<Request*, kLargestBatch> requests;
+  std::array<Job*, kLargestBatch> jobs;
+  for (size_t i = 0; i < size; ++i) {
+    Request& request = *(requests[i] = queue.ready.front());
+    queue.ready.pop_front();
+    --queue.waiting;
+    request.stage = Request::kRunning;
+    queue.meter.AddWait(now - request.submitted);
+    jobs[i] = &request.job;
+  }
+  // A batch is split only among threads that have nothing else to do.
+  const size_t batches = ++queue.running + queue.ready.size();
+  const int threads = std::max(1, static_cast<int>(limits_.threads / batches));
+  lock.unlock();
+
+  for (Request* request : std::span(requests).first(size)) {
+    if (request->lane) request->job.state = request->lane->draft = request->lane->state;
+  }
+  Compute(std::span(jobs).first(size), threads);
+
+  lock.lock();
+  --queue.running;
+  for (Request* request : std::span(requests).first(size)) End(*request, ended);
+}
+
+void Scheduler::WaitFor(Lock& lock, Request& request) {
+  const auto is_done = [&] { return request.stage == Request::kDone; };
+  for (bool spun = false; !is_done();) {
+    Request* const next = request.lane ? request.lane->calls->head : &request;
+    if (next != nullptr && next->stage == Request::kReady && Step(lock, next)) continue;
+    if (request.stage == Request::kRunning && !std::exchange(spun, true)) {
+      lock.unlock();
+      SpinUntil(is_done);
+      lock.lock();
+    } else {
+      request.done.wait_for(lock, kHelpPeriod, is_done);
+    }
+  }
+}
+
+void Scheduler::Settle(Lock& lock, Requests ended) {
+  Queue& queue = *queue_;
+  const int64_t due = DueTime();
+  const bool is_due = due == 0 || (due != kNever && due <= clock_.Now());
+  const int64_t alarm =
+      std::min(is_due ? kNever : due, queue.deadlines.empty() ? kNever : queue.deadlines.begin()->first);
+  if (alarm < queue.alarm) {
+    clock_.SetAlarm(this, alarm, [weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->Ring();
+    });
+    queue.alarm = alarm;
+  }
+
+  // Whoever ends a batch comes here next, so no task is needed while all threads are taken.
+  const int wanted = static_cast<int>(std::min<size_t>(limits_.threads, queue.running + queue.ready.size()));
+  if (const int missing = wanted - std::max(queue.drivers, queue.running); is_due && missing > 0) {
+    queue.drivers += missing;
+    lock.unlock();
+    int failed = 0;
+    for (int i = 0; i < missing; ++i) {
+      failed += Succeeds([&] { pool_->Schedule([self = shared_from_this()] { self->Drive(); }); }) ? 0 : 1;
+    }
+    lock.lock();
+    queue.drivers -= failed;
+  }
+  Deliver(lock, std::move(ended));
+}
+
+void Scheduler::Deliver(Lock& lock, Requests ended) {
+  if (ended.empty()) return;
+  Queue& queue = *queue_;
+  queue.unanswered -= static_cast<int>(ended.remove_if([](const auto& request) { return !request->callback; }));
+  while (!ended.empty()) {
+    lock.unlock();
+    ++callbacks_under_way;
+    for (const auto& request : ended) {
+      Succeeds([&] { std::exchange(request->callback, nullptr)(std::move(request->job.answer)); });
+    }
+    --callbacks_under_way;
+    lock.lock();
+
+    queue.unanswered -= static_cast<int>(ended.size());
+    for (const auto& request : std::exchange(ended, {})) {
+      if (!request->lane) continue;
+      Lane::Calls& calls = *request->lane->calls;
+      calls.answering = !calls.unanswered.empty();
+      if (calls.answering) ended.splice(ended.end(), calls.unanswered, calls.unanswered.begin());
+    }
+  }
+  if (queue.unanswered == 0) queue.drained.notify_all();
+}
+
+}  // namespace bitlane::internal
