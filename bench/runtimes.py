@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from pathlib import Path
 import numpy as np
 
 Arrays = list[np.ndarray]
+
+# Importing OpenVINO would otherwise send a usage report.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
 @dataclass

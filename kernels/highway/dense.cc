@@ -53,6 +53,7 @@ void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& ca
     spills[i] = {std::exchange(rest, end), end};
   }
 
+  const OutputStage::Writer writer(weights.stage);
   PreparedRows rows = call.rows;
   for (size_t block = 0; block < blocks; ++block) {
     const size_t column =
@@ -70,7 +71,7 @@ void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& ca
         rows.spills = spills[row / kBlockRows];
         gemm.Multiply(rows, call.packed, part, weights.stage.initial(column), sums);
         for (size_t c = 0; c < part.columns; ++c)
-          weights.stage.Store(column + c, sums + c * column_sums, part.rows, output, call.row_bytes);
+          writer.Store(column + c, sums + c * column_sums, part.rows, output, call.row_bytes);
       }
     }
   }

@@ -172,6 +172,7 @@ class Depthwise::Strip {
       : layer_(layer),
         shape_(layer.shape_),
         weights_(weights),
+        writer_(weights.stage),
         buffers_(buffers),
         channels_(channels),
         pixels_(pixels),
@@ -275,8 +276,8 @@ class Depthwise::Strip {
       column.initial = stage.initial(index);
       layer_.filter_(column);
       for (size_t run = 0; run < runs; ++run) {
-        stage.Store(index, column.sums + run * run_pixels * lanes, run_pixels,
-                    output + run * layer_.classes_ * line_bytes, pixel_bytes * folded);
+        writer_.Store(index, column.sums + run * run_pixels * lanes, run_pixels,
+                      output + run * layer_.classes_ * line_bytes, pixel_bytes * folded);
       }
     }
   }
@@ -284,6 +285,7 @@ class Depthwise::Strip {
   const Depthwise& layer_;
   const ConvShape& shape_;
   const Weights& weights_;
+  const OutputStage::Writer writer_;
   const ConvBuffers& buffers_;
   const Range channels_, pixels_;
   const int64_t input_width_, first_x_, left_padding_, inside_;  // In pixels of the input.

@@ -19,20 +19,21 @@ class FlatOutput {
         stage_(target, std::vector(lanes_, sums), ElementType::kInt32, requantization) {}
 
   // Calls compute(first, count, initial, sums) piece by piece, and stores the results. It sets `count` aligned sums
-  // to `initial` plus their values, and may fill its last vector.
+  // to `initial` plus their values, and may fill its last vector. It uses no floats.
   template <typename Compute>
   void Run(size_t count, std::byte* output, Compute compute) const {
+    const OutputStage::Writer writer(stage_);
     constexpr size_t kPiece = 1024;
     alignas(64) int32_t sums[kPiece + 5 * kMostLanes];
     const size_t element_bytes = stage_.element_bytes(), row_bytes = lanes_ * element_bytes;
     for (size_t first = 0; first < count; first += kPiece) {
       const size_t size = std::min(kPiece, count - first), rest = size & (lanes_ - 1), whole = size - rest;
       compute(first, size, *stage_.initial(0), sums);
-      stage_.Store(0, sums, static_cast<uint32_t>(whole) / static_cast<uint32_t>(lanes_),
+      writer.Store(0, sums, static_cast<uint32_t>(whole) / static_cast<uint32_t>(lanes_),
                    output + first * element_bytes, row_bytes);
       if (rest == 0) continue;
       int64_t last[kMostLanes];
-      stage_.Store(0, sums + whole, 1, reinterpret_cast<std::byte*>(last), row_bytes);
+      writer.Store(0, sums + whole, 1, reinterpret_cast<std::byte*>(last), row_bytes);
       std::memcpy(output + (first + whole) * element_bytes, last, rest * element_bytes);
     }
   }

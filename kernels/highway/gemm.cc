@@ -159,7 +159,7 @@ PreparedRows Gemm::PrepareChecked(const uint8_t* raw, size_t count, std::byte* s
   auto* const bytes = reinterpret_cast<uint8_t*>(scratch);
   auto* const offsets = reinterpret_cast<uint32_t*>(scratch + layout.offsets);
   const auto products = static_cast<double>(count * quads_ * columns_);
-  const auto spill_cost = static_cast<double>(80 + 8 * columns_);
+  const auto spill_cost = static_cast<double>(80 + 10 * columns_);
 
   auto level = static_cast<size_t>(best_form_);
   Excess excess =
@@ -209,7 +209,7 @@ void Gemm::Multiply(const PreparedRows& rows, const int8_t* packed, const Part& 
                           sums, kBlockRows * lanes(), block.upcoming});
   }
   kernels_.multiply[static_cast<size_t>(rows.form)][part.columns - 1](block);
-  if (!rows.spills.empty()) kernels_.add_spills(block, part.columns, part.first_row, rows.spills);
+  if (!rows.spills.empty()) kernels_.add_spills[part.columns - 1](block, part.first_row, rows.spills);
 }
 
 void Gemm::MultiplyWide(const PreparedRows& rows, const int8_t* packed, const Part& part, int32_t* sums,

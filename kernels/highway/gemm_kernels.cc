@@ -17,10 +17,19 @@ constexpr bool kHas32Registers = HWY_REGISTERS >= 32;
 constexpr size_t kBlockColumns = kByteProducts == ByteProducts::kExactQuads ? 4 : 2;
 
 template <typename D>
-HWY_INLINE hn::Vec<D> BroadcastFourBytes(D d, const std::byte* bytes) {
+HWY_INLINE hn::Vec<D> BroadcastFourBytes(D d, const void* bytes) {
   int32_t value;
   std::memcpy(&value, bytes, sizeof(value));
   return hn::BitCast(d, hn::Set(kI32, value));
+}
+
+// Given sums = sums + addend, GCC adds into another register and moves the result back.
+HWY_INLINE void AddInPlace(I32& sums, I32 addend) {
+#if HWY_TARGET <= HWY_AVX2
+  asm volatile("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(addend.raw));
+#else
+  sums = hn::Add(sums, addend);
+#endif
 }
 
 // Each kind of step holds the weights of kQuads quads for kColumns columns, and adds one row's products to its sums.
@@ -29,8 +38,8 @@ template <size_t kColumns>
 struct QuadStep {
   static constexpr size_t kQuads = 1, kRowBytes = 4, kMostRows = std::min<size_t>(24 / kColumns, 12);
 
-  HWY_INLINE QuadStep(const int8_t* from, const GemmBlock& block) {
-    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED { weights[c] = hn::Load(kI8, from + c * block.column_bytes); });
+  HWY_INLINE QuadStep(const int8_t* const* columns, const GemmBlock& /*block*/) {
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED { weights[c] = hn::Load(kI8, columns[c]); });
   }
 
   HWY_INLINE void Add(const std::byte* row, I32 (&sums)[kColumns]) const {
@@ -48,9 +57,9 @@ struct Run {
   struct Step {
     static constexpr size_t kQuads = kRun, kRowBytes = 4 * kRun, kMostRows = kHas32Registers ? 8 : 4;
 
-    HWY_INLINE Step(const int8_t* from, const GemmBlock& block) {
+    HWY_INLINE Step(const int8_t* const* columns, const GemmBlock& /*block*/) {
       Unrolled<kRun * kColumns>([&](size_t i) BITLANE_INLINED {
-        weights[i] = hn::Load(kI8, from + i % kColumns * block.column_bytes + i / kColumns * kVectorBytes);
+        weights[i] = hn::Load(kI8, columns[i % kColumns] + i / kColumns * kVectorBytes);
       });
     }
 
@@ -65,8 +74,7 @@ struct Run {
         });
       });
       Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
-        sums[c] = AddPairProducts(sums[c], pairs[c], hn::Set(kI16, 1));
-        KeepInRegister(sums[c]);
+        AddInPlace(sums[c], hn::WidenMulPairwiseAdd(kI32, pairs[c], hn::Set(kI16, 1)));
       });
     }
 
@@ -78,9 +86,9 @@ template <size_t kColumns>
 struct WordStep {
   static constexpr size_t kQuads = 1, kRowBytes = 8, kMostRows = !kHas32Registers ? 4 : kColumns > 2 ? 4 : 8;
 
-  HWY_INLINE WordStep(const int8_t* from, const GemmBlock& block) {
+  HWY_INLINE WordStep(const int8_t* const* columns, const GemmBlock& block) {
     Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
-      I16 packed = hn::BitCast(kI16, hn::Load(kI8, from + c * block.column_bytes));
+      I16 packed = hn::BitCast(kI16, hn::Load(kI8, columns[c]));
       KeepInRegister(packed);
       if constexpr (HWY_TARGET <=
                     HWY_AVX3) {  // One instruction, but AVX2 has fewer multipliers than shifters to spare.
@@ -128,15 +136,21 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
     const ptrdiff_t ahead = prefetches ? block.upcoming + group * block.column_bytes - block.weights : 0;
 
     const std::byte* rows = block.rows + row * row_bytes;
-    const int8_t* weights = block.weights;
-    for (size_t left = steps; left > 0; --left, rows += Step::kRowBytes, weights += Step::kQuads * kVectorBytes) {
-      const Step step(weights, block);
+    const int8_t* columns[kColumns];
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED { columns[c] = block.weights + c * block.column_bytes; });
+    for (const std::byte* end = rows + steps * Step::kRowBytes; rows != end; rows += Step::kRowBytes) {
+      const Step step(columns, block);
       Unrolled<(kRows == 1 ? kColumns : 1)>([&](size_t c) BITLANE_INLINED {
         if (kRows == 1 && !prefetches) return;
         for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
-          __builtin_prefetch(weights + ahead + c * block.column_bytes + line, 0, 2);
+          __builtin_prefetch(columns[c] + ahead + line, 0, 2);
       });
       Unrolled<kRows>([&](size_t r) BITLANE_INLINED { step.Add(rows + r * row_bytes, sums[r]); });
+      Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+        columns[c] += Step::kQuads * kVectorBytes;
+        // An address with an index register costs Intel's cores one more operation for each use.
+        if constexpr (Step::kQuads * kColumns > HWY_REGISTERS / 4) asm("" : "+r"(columns[c]));
+      });
     }
 
     int32_t* const stored = block.sums + row * kLanes;
@@ -154,22 +168,25 @@ void Multiply(const GemmBlock& original) {
   MultiplyRows<StepOf, kColumns, (kColumns > kBlockColumns ? 1 : StepOf<kColumns>::kMostRows)>(block, 0);
 }
 
-void AddSpills(const GemmBlock& block, size_t columns, size_t first_row, std::span<const Spill> spills) {
-  for (const auto [row, depth, value] : spills) {
-    const U8 selector = hn::BitCast(kU8, hn::Set(kI32, 1 << (depth % 4 * 8)));
-    const I16 factor = hn::Set(kI16, static_cast<int16_t>(value));
-    for (size_t c = 0; c < columns; ++c) {
-      const I8 weights = hn::Load(kI8, block.weights + c * block.column_bytes + depth / 4 * kVectorBytes);
-      int32_t* const sums = block.sums + (c * kBlockRows + row - first_row) * kLanes;
-      const I16 selected = hn::SatWidenMulPairwiseAdd(kI16, selector, weights);
-      hn::Store(AddPairProducts(hn::Load(kI32, sums), selected, factor), kI32, sums);
-    }
+template <size_t kColumns>
+void AddSpills(const GemmBlock& original, size_t first_row, std::span<const Spill> spills) {
+  const GemmBlock block = original;
+  for (const Spill& spill : spills) {
+    const U8 selector = BroadcastFourBytes(kU8, &spill.selector);
+    const I16 value = BroadcastFourBytes(kI16, spill.value);
+    const int8_t* const weights = block.weights + spill.quad * kVectorBytes;
+    int32_t* const row_sums = block.sums + (spill.row - first_row) * kLanes;
+    Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
+      const I16 selected = hn::SatWidenMulPairwiseAdd(kI16, selector, hn::Load(kI8, weights + c * block.column_bytes));
+      int32_t* const sums = row_sums + c * kBlockRows * kLanes;
+      hn::Store(AddPairProducts(hn::Load(kI32, sums), selected, value), kI32, sums);
+    });
   }
 }
 
 template <ByteProducts kProducts>
 constexpr GemmKernels MakeKernels() {
-  GemmKernels kernels = {.block_columns = kBlockColumns, .multiply = {}, .add_spills = AddSpills};
+  GemmKernels kernels = {.block_columns = kBlockColumns, .multiply = {}, .add_spills = {}};
   [&]<size_t... kLess>(std::index_sequence<kLess...>) {
     const auto set = [&](RowForm form, size_t less, GemmKernels::Multiply* kernel) {
       kernels.multiply[static_cast<size_t>(form)][less] = kernel;
@@ -181,6 +198,7 @@ constexpr GemmKernels MakeKernels() {
       (set(RowForm::kBytesRun1, kLess, Multiply<Run<1>::Step, kLess + 1>), ...);
       (set(RowForm::kBytesRun2, kLess, Multiply<Run<2>::Step, kLess + 1>), ...);
       (set(RowForm::kBytesRun4, kLess, Multiply<Run<4>::Step, kLess + 1>), ...);
+      ((kernels.add_spills[kLess] = AddSpills<kLess + 1>), ...);
     }
   }(std::make_index_sequence<kMostBlockColumns>());
   return kernels;

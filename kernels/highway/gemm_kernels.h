@@ -41,8 +41,9 @@ struct GemmBlock {
 // An element that was taken out of a row, since it would have overflowed a 16-bit sum.
 struct Spill {
   uint32_t row;
-  uint32_t depth;
-  int32_t value;
+  uint32_t quad;
+  uint32_t selector;  // 1 in the element's byte of the quad.
+  int16_t value[2];   // Twice.
 };
 
 struct GemmKernels {
@@ -52,8 +53,8 @@ struct GemmKernels {
   size_t block_columns;                      // The best for a call with many rows.
   Multiply* multiply[4][kMostBlockColumns];  // By form and column count less one; null where the target lacks one.
 
-  // Adds the products of `spills` to the block's sums. `first_row` is the block's.
-  void (*add_spills)(const GemmBlock& block, size_t columns, size_t first_row, std::span<const Spill> spills);
+  // By column count less one: adds the products of `spills` to the block's sums. `first_row` is the block's.
+  void (*add_spills[kMostBlockColumns])(const GemmBlock& block, size_t first_row, std::span<const Spill> spills);
 };
 
 const GemmKernels& GemmKernelsFor(int64_t target);

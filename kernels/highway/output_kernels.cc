@@ -56,6 +56,13 @@ HWY_INLINE void StoreQuarters(I8 bytes, std::byte* output, size_t row_bytes) {
   hn::StoreU(hn::ExtractBlock<1>(bytes), block, row(1));
   hn::StoreU(hn::ExtractBlock<2>(bytes), block, row(2));
   hn::StoreU(hn::ExtractBlock<3>(bytes), block, row(3));
+#elif HWY_TARGET == HWY_AVX2
+  Unrolled<2>([&](size_t half) BITLANE_INLINED {
+    const hn::Full64<int8_t> quarter;
+    const auto two_rows = half == 0 ? hn::LowerHalf(block, bytes) : hn::UpperHalf(block, bytes);
+    hn::StoreU(hn::LowerHalf(quarter, two_rows), quarter, row(2 * half));
+    hn::StoreU(hn::UpperHalf(quarter, two_rows), quarter, row(2 * half + 1));
+  });
 #else
   HWY_ALIGN int8_t staged[kVectorBytes];
   hn::Store(bytes, kI8, staged);
@@ -93,7 +100,9 @@ HWY_INLINE void StoreBytes(const Scaler& scale, const Requantization& requantiza
     hn::Store(four_rows(sums + row * kLanes), kI8, staged);
     Unrolled<4>([&](size_t i) BITLANE_INLINED {
       auto* to = reinterpret_cast<int8_t*>(output + (row + i) * row_bytes);
-      if (row + i < rows) hn::StoreN(hn::LoadU(quarter, staged + i * kLanes), quarter, to, channels);
+      if (row + i >= rows) return;
+      const auto own = hn::LoadU(quarter, staged + i * kLanes);
+      channels == kLanes ? hn::StoreU(own, quarter, to) : hn::StoreN(own, quarter, to, channels);
     });
   }
 }
@@ -103,20 +112,24 @@ void To8Bits(const ColumnScales& scales, const Requantization& requantization, c
   StoreBytes(FixedScaler<kForm>(scales.fixed), requantization, column);
 }
 
-#if HWY_TARGET <= HWY_AVX3
+#if HWY_TARGET <= HWY_AVX2
 
-// In intrinsics, since Highway has no operations that round down.
 template <bool kHeedsSign>
 void To8BitsByFloats(const ColumnScales& scales, const Requantization& requantization, const ColumnOutput& column) {
-  constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
   const auto high = hn::Load(kF32, scales.floats.high), low = hn::Load(kF32, scales.floats.low);
   const auto addend = hn::Load(kF32, scales.floats.addend);
   const auto negative_addend = hn::Load(kF32, scales.floats.negative_addend);
   const auto scale = [&](const int32_t* sums) BITLANE_INLINED {
     const auto value = hn::ConvertTo(kF32, hn::Load(kI32, sums));
-    const auto own_addend = kHeedsSign ? hn::IfThenElse(hn::IsNegative(value), negative_addend, addend) : addend;
+    const auto own_addend = kHeedsSign ? hn::IfNegativeThenElse(value, negative_addend, addend) : addend;
+#if HWY_TARGET <= HWY_AVX3
+    constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;  // Highway cannot name a rounding.
     const __m512 inner = _mm512_fmadd_round_ps(value.raw, low.raw, own_addend.raw, kDown);
     return I32{_mm512_maskz_cvt_roundps_epi32(0xFFFF, _mm512_fmadd_round_ps(value.raw, high.raw, inner, kDown), kDown)};
+#else
+    // On x86 this conversion rounds as the thread does, and every result is in its range.
+    return hn::NearestIntInRange(kI32, hn::MulAdd(value, high, hn::MulAdd(value, low, own_addend)));
+#endif
   };
   StoreBytes(scale, requantization, column);
 }
@@ -177,6 +190,7 @@ constexpr OutputKernels kKernels = {
     .to_int16 = {ToWider<int16_t, kPlain>, ToWider<int16_t, kSignTerm>, ToWider<int16_t, kFull>},
     .to_int32 = {ToWider<int32_t, kPlain>, ToWider<int32_t, kSignTerm>, ToWider<int32_t, kFull>},
     .to_8_bits_by_floats = {kPlainByFloats, kSignedByFloats},
+    .floats_need_rounding_down = HWY_TARGET == HWY_AVX2,
     .through_float64 = ThroughFloat64,
     .copy = Copy,
     .extract_column = ExtractColumn,

@@ -49,9 +49,9 @@ struct OutputKernels {
   Requantize* to_int16[FixedColumn::kFormCount];
   Requantize* to_int32[FixedColumn::kFormCount];
 
-  // By FloatScale, from plain sums: first ignoring `negative_addend`, then heeding it. Null where instructions cannot
-  // name their own rounding.
+  // By FloatScale, from plain sums: first ignoring `negative_addend`, then heeding it. Null except from AVX2 on.
   Requantize* to_8_bits_by_floats[2];
+  bool floats_need_rounding_down;  // Whether the thread must round down, since their instructions cannot say so.
 
   // Requantizes plain sums to 8 bits or int16 under Rounding::kFloat64, with one of `factors` for each lane.
   void (*through_float64)(const double* factors, const Requantization& requantization, const ColumnOutput& column);

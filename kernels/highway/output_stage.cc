@@ -16,6 +16,16 @@ bool FitsInt32(const ChannelSums& sums) {
   return sums.bias >= sums.bound - INT32_MAX && sums.bias <= INT32_MAX - sums.bound;
 }
 
+// Valgrind, for one, ignores the rounding mode.
+bool RoundsDown(OutputKernels::Requantize* kernel) {
+  const ColumnScales scales = {.floats = {.high = {1}, .low = {}, .addend = {1 - 0x1p-24F}, .negative_addend = {}}};
+  alignas(64) const int32_t sums[5 * kMostLanes] = {100};
+  std::byte result{};
+  const RoundingDown rounding(true);
+  kernel(scales, {}, {sums, 1, 1, &result, 1});
+  return result == std::byte{100};
+}
+
 }  // namespace
 
 OutputStage::OutputStage(int64_t target, std::span<const ChannelSums> channels, ElementType accumulator,
@@ -53,6 +63,11 @@ bool OutputStage::PrepareFloatScales(size_t column, std::span<const ChannelSums>
   const Requantization& requantization = *requantization_;
   if (element_bytes() != 1 || accumulator_ != ElementType::kInt32 || all_kernels_.to_8_bits_by_floats[0] == nullptr)
     return false;
+  if (all_kernels_.floats_need_rounding_down) {
+    static const bool can_round_down = RoundsDown(all_kernels_.to_8_bits_by_floats[0]);
+    if (!can_round_down) return false;
+  }
+
   FloatColumn scales = {};
   for (size_t lane = 0; lane < channels.size(); ++lane) {
     const int64_t reach = FitsInt32(channels[lane]) ? channels[lane].bound + std::abs(channels[lane].bias) : INT32_MAX;
@@ -65,6 +80,7 @@ bool OutputStage::PrepareFloatScales(size_t column, std::span<const ChannelSums>
     scales.negative_addend[lane] = scale->negative_addend;
   }
   scales_[column].floats = scales;
+  rounds_down_ = all_kernels_.floats_need_rounding_down;
   std::ranges::transform(channels, &initial_[column * lanes_],
                          [](ChannelSums sums) { return static_cast<int32_t>(sums.bias); });
   // As for FixedScale::WithoutSignTerm.

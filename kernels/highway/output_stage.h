@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "base/requantization.h"
 #include "kernels/highway/output_kernels.h"
+#include "kernels/highway/rounding_down.h"
 
 namespace bitlane::highway {
 
@@ -22,7 +24,7 @@ struct ChannelSums {
 // is proved takes scalar code.
 class OutputStage {
  public:
-  // Unless `accumulator` is int32, Store needs every bound to fit int32.
+  // Unless `accumulator` is int32, a Writer needs every bound to fit int32.
   OutputStage(int64_t target, std::span<const ChannelSums> channels, ElementType accumulator,
               std::optional<Requantization> requantization);
 
@@ -31,16 +33,27 @@ class OutputStage {
   // What the sums of a column, and of those after it, must start from. Not aligned.
   const int32_t* initial(size_t column) const { return initial_.data() + column * lanes_; }
 
-  // `sums` is as ColumnOutput asks. `output` points to channel 0 of the first row.
-  void Store(size_t column, const int32_t* sums, size_t rows, std::byte* output, size_t row_bytes) const {
-    const size_t first = column * lanes_;
-    const ColumnOutput to = {sums, rows, std::min(lanes_, bias_.size() - first), output + first * element_bytes(),
-                             row_bytes};
-    if (OutputKernels::Requantize* kernel = kernels_[column]) return kernel(scales_[column], *requantization_, to);
-    StoreWithoutScales(first, to);
-  }
+  // Stores columns. While it lives, the thread may do no other arithmetic on floats.
+  class Writer {
+   public:
+    explicit Writer(const OutputStage& stage) : stage_(stage), rounding_(stage.rounds_down_) {}
 
-  // The same in scalar code, for sums that started from zero and may not fit int32.
+    // `sums` is as ColumnOutput asks. `output` points to channel 0 of the first row.
+    void Store(size_t column, const int32_t* sums, size_t rows, std::byte* output, size_t row_bytes) const {
+      const size_t first = column * stage_.lanes_;
+      const ColumnOutput to = {sums, rows, std::min(stage_.lanes_, stage_.bias_.size() - first),
+                               output + first * stage_.element_bytes(), row_bytes};
+      if (OutputKernels::Requantize* kernel = stage_.kernels_[column])
+        return kernel(stage_.scales_[column], *stage_.requantization_, to);
+      stage_.StoreWithoutScales(first, to);
+    }
+
+   private:
+    const OutputStage& stage_;
+    RoundingDown rounding_;
+  };
+
+  // As Writer::Store in scalar code, for sums that started from zero and may not fit int32.
   void StoreWide(size_t column, const int64_t* sums, size_t rows, std::byte* output, size_t row_bytes) const;
 
  private:
@@ -52,6 +65,7 @@ class OutputStage {
 
   const OutputKernels& all_kernels_;
   size_t lanes_;
+  bool rounds_down_ = false;  // Whether a Writer must set the thread's rounding.
   ElementType accumulator_, type_;
   std::optional<Requantization> requantization_;
   std::vector<int64_t> bias_;

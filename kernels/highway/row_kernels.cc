@@ -110,7 +110,8 @@ Spill* SpillExcess(uint8_t* bytes, ByteLimits limits, std::span<const uint32_t> 
         const auto value = static_cast<int32_t>(greatest >> 8);
         if (value <= limits.byte && std::cmp_less_equal(sum, limits.half_run)) break;
         const uint32_t at = first + (greatest & 255);
-        *spills++ = {row, at - row * row_bytes, value > limits.byte ? value - 256 : value};
+        const auto real = static_cast<int16_t>(value > limits.byte ? value - 256 : value);
+        *spills++ = {row, (at - row * row_bytes) / 4, 1U << at % 4 * 8, {real, real}};
         bytes[at] = 0;
       }
     }

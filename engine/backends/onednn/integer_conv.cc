@@ -93,8 +93,10 @@ class ConvStep final : public Step {
       if (tile == 0 || std::cmp_equal(unit, call.begin)) PrepareRows(call, pixels);
       product_.Run(reinterpret_cast<const uint8_t*>(call.scratch), weights_->tiles[tile].data(),
                    reinterpret_cast<int32_t*>(call.scratch + tiling_.sums), call.scratch + tiling_.library);
-      Store(call, pixels,
-            {tile * tiling_.channels, std::min<size_t>((tile + 1) * tiling_.channels, shape_.output_channels)});
+      const highway::Range channels = {tile * tiling_.channels,
+                                       std::min<size_t>((tile + 1) * tiling_.channels, shape_.output_channels)};
+      Store(call, pixels, channels);
+      followers_.Apply(call, pixels, channels);
     }
     return absl::OkStatus();
   } catch (const std::exception& error) {
@@ -117,15 +119,15 @@ class ConvStep final : public Step {
 
   void Store(const Call& call, highway::Range pixels, highway::Range channels) const {
     const highway::OutputStage& stage = weights_->stage;
+    const highway::OutputStage::Writer writer(stage);
     const size_t lanes = highway::TraitsOf(target_).lanes, pixel_bytes = shape_.output_channels * stage.element_bytes();
     const auto* sums = reinterpret_cast<const int32_t*>(call.scratch + tiling_.sums);
     auto* const column_sums = reinterpret_cast<int32_t*>(call.scratch + tiling_.column);
     for (size_t column = channels.begin / lanes; column * lanes < channels.end; ++column, sums += lanes) {
       highway::OutputKernelsFor(target_).extract_column(sums, pixels.size(), tiling_.channels, stage.initial(column),
                                                         column_sums);
-      stage.Store(column, column_sums, pixels.size(), call.outputs[0] + pixels.begin * pixel_bytes, pixel_bytes);
+      writer.Store(column, column_sums, pixels.size(), call.outputs[0] + pixels.begin * pixel_bytes, pixel_bytes);
     }
-    followers_.Apply(call, pixels, channels);
   }
 
   ConvShape shape_;
@@ -151,7 +153,9 @@ absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape&
 }
 
 double Cost(const Tiling& tiling) {
-  const double products_per_ns = Has(dnnl::cpu_isa::avx512_core_amx) ? 700 : HasVnni() ? 150 : 60;
+  // Only the last rate is measured. The others follow from the instructions' throughput.
+  using enum dnnl::cpu_isa;
+  const double products_per_ns = Has(avx512_core_amx) ? 700 : Has(avx512_core_vnni) ? 230 : Has(avx2_vnni) ? 150 : 60;
   const double outputs = static_cast<double>(tiling.rows * tiling.channels),
                depth = static_cast<double>(RoundUp(tiling.depth, 64));
   const double weights = static_cast<double>(tiling.channels) * depth * 0.04;
