@@ -16,9 +16,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import bitlane
 import numpy as np
 from runtimes import RUNTIMES, Arrays, Loaded
+
+import bitlane
 
 TURN_SECONDS = 0.04
 PAUSE_SECONDS = 0.02  # Lets one runtime's threads stop spinning before the next one's turn.
@@ -139,9 +140,8 @@ def main() -> None:
         if peers := [result.seconds for name, result in results.items() if name != "bitlane"]:
             ratios.append(min(peers) / results["bitlane"].seconds)
     if ratios:
-        print(
-            f"Against the fastest peer: geometric mean {statistics.geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"Against the fastest peer: geometric mean {mean:.2f}x, least {min(ratios):.2f}x")
     if args.json:
         args.json.write_text(json.dumps(report, indent=1))
 

@@ -65,8 +65,9 @@ def load_openvino(model: Path, threads: int) -> Loaded:
 
 
 def load_micro(model: Path, _threads: int) -> Loaded:
-    import bitlane
     from tflite_micro.python.tflite_micro.runtime import Interpreter
+
+    import bitlane
 
     interpreter = Interpreter.from_file(str(model), arena_size=64 << 20)
     outputs = range(len(bitlane.Session(model, backends=[]).outputs))

@@ -106,22 +106,25 @@ void Conv::Run(const Weights& weights, const ConvBuffers& buffers, int64_t begin
   }
 }
 
+PreparedRows Conv::PrepareRows(const std::byte* input, size_t group, Range pixels, std::byte* scratch) const {
+  if (shape_.is_pointwise() && gemm_.spec().depth % 4 == 0) {
+    return gemm_.Prepare(input + pixels.begin * gemm_.raw_row_bytes(), pixels.size(), scratch);
+  }
+  const std::optional<uint8_t> offset = gemm_.plain_offset();
+  gather_(shape_,
+          {input, static_cast<int64_t>(group), static_cast<int64_t>(pixels.begin), static_cast<int64_t>(pixels.size()),
+           gemm_.spec().input_zero_point, offset.value_or(0), scratch, gemm_.raw_row_bytes()});
+  return offset ? gemm_.AsPrepared(scratch, pixels.size()) : gemm_.Prepare(scratch, pixels.size(), scratch);
+}
+
 void Conv::RunTile(const DenseWeights& weights, const int8_t* packed, const ConvBuffers& buffers, size_t group,
                    Range pixels, Range columns) const {
   std::byte* const dense_scratch = buffers.scratch + packed_scratch_bytes();
-  std::byte* const row_scratch = dense_scratch + DenseScratchBytes(gemm_);
-  const bool in_place = shape_.is_pointwise() && gemm_.spec().depth % 4 == 0;
-  if (!in_place) {
-    gather_(shape_,
-            {buffers.input, static_cast<int64_t>(group), static_cast<int64_t>(pixels.begin),
-             static_cast<int64_t>(pixels.size()), gemm_.spec().input_zero_point, row_scratch, gemm_.raw_row_bytes()});
-  }
-  const std::byte* raw = in_place ? buffers.input + pixels.begin * gemm_.raw_row_bytes() : row_scratch;
 
   const size_t channels = gemm_.spec().channels, first_channel = group * channels;
   const size_t element_bytes = weights.stage.element_bytes(), pixel_bytes = shape_.output_channels * element_bytes;
   RunDense(gemm_, weights,
-           {.rows = gemm_.Prepare(raw, pixels.size(), row_scratch),
+           {.rows = PrepareRows(buffers.input, group, pixels, dense_scratch + DenseScratchBytes(gemm_)),
             .packed = packed,
             .columns = columns,
             .output = buffers.output + pixels.begin * pixel_bytes + first_channel * element_bytes,

@@ -36,6 +36,7 @@ class Conv {
   void Run(const Weights& weights, const ConvBuffers& buffers, int64_t begin, int64_t end) const;
 
  private:
+  PreparedRows PrepareRows(const std::byte* input, size_t group, Range pixels, std::byte* scratch) const;
   void RunTile(const DenseWeights& weights, const int8_t* packed, const ConvBuffers& buffers, size_t group,
                Range pixels, Range columns) const;
   size_t packed_scratch_bytes() const;

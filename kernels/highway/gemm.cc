@@ -150,7 +150,7 @@ PreparedRows Gemm::Prepare(const std::byte* raw, size_t count, std::byte* scratc
   }
   if (checked_) return PrepareChecked(raw_bytes, count, scratch);
   row_kernels_.to_bytes(raw_bytes, elements, static_cast<uint8_t>(offset_), reinterpret_cast<uint8_t*>(scratch));
-  return {best_form_, scratch, count, 4 * quads_, {}};
+  return AsPrepared(scratch, count);
 }
 
 PreparedRows Gemm::PrepareChecked(const uint8_t* raw, size_t count, std::byte* scratch) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -80,6 +81,15 @@ class Gemm {
 
   // `raw` holds `count` raw rows. It may be `scratch` itself, which is aligned and holds the result.
   PreparedRows Prepare(const std::byte* raw, size_t count, std::byte* scratch) const;
+
+  // If preparing rows is no more than subtracting this from each byte, whoever writes them can do that, and then call
+  // AsPrepared instead.
+  std::optional<uint8_t> plain_offset() const {
+    return checked_ || best_form_ == RowForm::kWords ? std::nullopt : std::optional(static_cast<uint8_t>(offset_));
+  }
+  PreparedRows AsPrepared(const std::byte* scratch, size_t count) const {
+    return {best_form_, scratch, count, 4 * quads_, {}};
+  }
 
   struct Part {
     size_t first_row, rows;        // At most kBlockRows.

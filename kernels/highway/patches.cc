@@ -23,8 +23,9 @@ class Gatherer {
         line_bytes_(shape.input_width * pixel_bytes_),
         input_(reinterpret_cast<const uint8_t*>(patches.input)),
         input_bytes_(shape.input_bytes()),
+        offset_(hn::Set(kTag, patches.offset)),
         padding_(shape.input_element_bytes() == 1
-                     ? hn::Set(kTag, static_cast<uint8_t>(patches.zero_point))
+                     ? hn::Set(kTag, static_cast<uint8_t>(patches.zero_point - patches.offset))
                      : hn::BitCast(
                            kTag, hn::Set(hn::Repartition<int16_t, Tag>(), static_cast<int16_t>(patches.zero_point)))) {}
 
@@ -60,9 +61,9 @@ class Gatherer {
   using Tag = hn::CappedTag<uint8_t, kWidth>;
   static constexpr Tag kTag = {};
 
-  static HWY_INLINE void Copy(const uint8_t* from, int64_t bytes, uint8_t* to) {
+  static HWY_INLINE void Copy(const uint8_t* from, int64_t bytes, hn::Vec<Tag> offset, uint8_t* to) {
     int64_t i = 0;
-    do hn::StoreU(hn::LoadU(kTag, from + i), kTag, to + i);
+    do hn::StoreU(hn::Sub(hn::LoadU(kTag, from + i), offset), kTag, to + i);
     while ((i += kWidth) < bytes);
   }
 
@@ -74,13 +75,14 @@ class Gatherer {
     const int64_t lines = shape_.filter_height, run = shape_.filter_width * tap_bytes_;
     const int64_t line_step = shape_.window.y.dilation * line_bytes_,
                   pixel_step = shape_.window.x.stride * pixel_bytes_;
+    const hn::Vec<Tag> offset = offset_;
     if (lines == 3 && run <= int64_t{kWidth}) {  // Most first layers.
       for (; pixels > 0; --pixels, from += pixel_step, row += row_bytes) {
-        for (int64_t line = 0; line < 3; ++line) Copy(from + line * line_step, 1, row + line * run);
+        for (int64_t line = 0; line < 3; ++line) Copy(from + line * line_step, 1, offset, row + line * run);
       }
     }
     for (; pixels > 0; --pixels, from += pixel_step, row += row_bytes) {
-      for (int64_t line = 0; line < lines; ++line) Copy(from + line * line_step, run, row + line * run);
+      for (int64_t line = 0; line < lines; ++line) Copy(from + line * line_step, run, offset, row + line * run);
     }
   }
 
@@ -98,9 +100,11 @@ class Gatherer {
         const int64_t from = image + iy * line_bytes_ + (ix + first) * pixel_bytes_, bytes = (last - first) * tap_bytes;
         Fill(first * tap_bytes, to);
         if (from + bytes + int64_t{kWidth} <= input_bytes_) {
-          Copy(input_ + from, bytes, to + first * tap_bytes);
+          Copy(input_ + from, bytes, offset_, to + first * tap_bytes);
         } else {
-          std::memcpy(to + first * tap_bytes, input_ + from, bytes);
+          ForEachVector<kWidth>(bytes, [&](size_t i, size_t left) BITLANE_INLINED {
+            hn::StoreU(hn::Sub(hn::LoadN(kTag, input_ + from + i, left), offset_), kTag, to + first * tap_bytes + i);
+          });
         }
         Fill((taps - last) * tap_bytes, to + last * tap_bytes);
       }
@@ -112,7 +116,7 @@ class Gatherer {
   const int64_t tap_bytes_, pixel_bytes_, line_bytes_;
   const uint8_t* const input_;
   const int64_t input_bytes_;
-  const hn::Vec<Tag> padding_;
+  const hn::Vec<Tag> offset_, padding_;
 };
 
 void Gather(const ConvShape& shape, const Patches& patches) {

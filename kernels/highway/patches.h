@@ -12,6 +12,7 @@ struct Patches {
   int64_t group;
   int64_t first_pixel, pixels;  // Of the output, counted through all images.
   int32_t zero_point;
+  uint8_t offset;  // Subtracted from every byte, modulo 256.
   std::byte* rows;
   size_t row_bytes;
 };

@@ -13,7 +13,6 @@
 #include "graph/ops/conv.h"
 #include "kernels/highway/output_stage.h"
 #include "kernels/highway/patches.h"
-#include "kernels/highway/row_kernels.h"
 #include "kernels/highway/target_traits.h"
 
 namespace bitlane::onednn {
@@ -105,16 +104,10 @@ class ConvStep final : public Step {
 
  private:
   void PrepareRows(const Call& call, highway::Range pixels) const {
-    const std::byte* raw = call.inputs[0] + pixels.begin * tiling_.depth;
-    if (!shape_.is_pointwise()) {
-      highway::GatherPatchesFor(target_)(
-          shape_, {call.inputs[0], 0, static_cast<int64_t>(pixels.begin), static_cast<int64_t>(pixels.size()),
-                   zero_point_, call.scratch, tiling_.depth});
-      raw = call.scratch;
-    }
-    highway::RowKernelsFor(target_).to_bytes(reinterpret_cast<const uint8_t*>(raw), pixels.size() * tiling_.depth,
-                                             static_cast<uint8_t>(Traits(shape_.input_type).min),
-                                             reinterpret_cast<uint8_t*>(call.scratch));
+    const auto least = static_cast<uint8_t>(Traits(shape_.input_type).min);
+    highway::GatherPatchesFor(target_)(
+        shape_, {call.inputs[0], 0, static_cast<int64_t>(pixels.begin), static_cast<int64_t>(pixels.size()),
+                 zero_point_, least, call.scratch, tiling_.depth});
   }
 
   void Store(const Call& call, highway::Range pixels, highway::Range channels) const {
