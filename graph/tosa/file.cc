@@ -30,7 +30,12 @@ constexpr Release kReleases[] = {
     {.name = "0.70", .schema = kSchema060},
     {.name = "0.80", .schema = kSchema060, .one_bias = true},
     {.name = "1.0", .schema = kSchema1, .one_bias = true, .parameters_are_operands = true, .shifts_within_width = true},
-    {.name = "1.1", .schema = kSchema1, .one_bias = true, .parameters_are_operands = true, .shifts_within_width = true},
+    {.name = "1.1",
+     .schema = kSchema1,
+     .one_bias = true,
+     .parameters_are_operands = true,
+     .shifts_within_width = true,
+     .matmul_broadcasts = true},
 };
 
 std::span<const uint8_t> BytesOf(const ModelFile& file) {

@@ -23,6 +23,7 @@ struct Release {
   bool mul_shift_is_error = false;         // Whether MUL's shift on other types than int32 is refused at load.
   bool parameters_are_operands = false;    // Whether zero points, shapes and the like follow an operator's inputs.
   bool shifts_within_width = false;        // Whether a logical shift is limited by its type, instead of by 31.
+  bool matmul_broadcasts = false;          // Whether MATMUL takes any leading axes, instead of one common batch.
 };
 
 // A tensor, or a shape as a tensor of type SHAPE.

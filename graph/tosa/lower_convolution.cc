@@ -1,4 +1,6 @@
 // Convolutions and matrix products.
+#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "graph/ops/checks.h"
@@ -106,15 +108,25 @@ ValueId TransposeConv2d(Operation& op) {
   return op.Add(ops::TransposeConv{ParamsWith(op, window)}, {op.input(0), op.input(1), Bias(op, filter[0])});
 }
 
-template <bool kTransposed>
+ValueId Multiply(Operation& op, ValueId a, ValueId b) {
+  const int32_t a_zero_point = op.ZeroPoint("a_zp", op.element(a)), b_zero_point = op.ZeroPoint("b_zp", op.element(b));
+  return op.Add(ops::MatMul{op.result_element(), a_zero_point, b_zero_point}, {a, b});
+}
+
 ValueId MatMul(Operation& op) {
-  const ValueId a = op.input(0), b = kTransposed ? op.Add(ops::Transpose{{0, 2, 1}}, {op.input(1)}) : op.input(1);
-  const int64_t batch = op.shape(a)[0], other = op.shape(b)[0];
-  op.Expect(other == batch || (kTransposed && other == 1), "the second input has ", other, " matrices; expected ",
-            batch);
-  return op.Add(
-      ops::MatMul{op.result_element(), op.ZeroPoint("a_zp", op.element(a)), op.ZeroPoint("b_zp", op.element(b))},
-      {a, b});
+  const Shape a = op.shape(op.input(0)), b = op.shape(op.input(1));
+  if (!op.release().matmul_broadcasts && op.Expect(a.size() == 3 && b.size() == 3, "the inputs have ranks ", a.size(),
+                                                   " and ", b.size(), "; expected 3")) {
+    op.Expect(a[0] == b[0], "the second input has ", b[0], " matrices; expected ", a[0]);
+  }
+  return Multiply(op, op.input(0), op.input(1));
+}
+
+ValueId MatMulTransposed(Operation& op) {
+  std::vector<int> axes(op.shape(op.input(1)).size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (axes.size() >= 2) std::swap(axes.back(), axes.end()[-2]);
+  return Multiply(op, op.input(0), op.Add(ops::Transpose{axes}, {op.input(1)}));
 }
 
 constexpr std::string_view kConvForms =
@@ -128,8 +140,8 @@ constexpr Lowering kLowerings[] = {
     {"DEPTHWISE_CONV2D", kConvForms, "", DepthwiseConv2d, "input_zp weight_zp", "441"},
     {"FULLY_CONNECTED", kConvForms, "", FullyConnected, "", "221"},
     {"TRANSPOSE_CONV2D", kConvForms, "", TransposeConv2d, "input_zp weight_zp", "441"},
-    {"MATMUL", kMatMulForms, "", MatMul<false>, "a_zp b_zp", "33"},
-    {"MATMUL_T", kMatMulForms, "", MatMul<true>, "a_zp b_zp", "33"},
+    {"MATMUL", kMatMulForms, "", MatMul, "a_zp b_zp"},
+    {"MATMUL_T", kMatMulForms, "", MatMulTransposed, "a_zp b_zp"},
 };
 
 }  // namespace

@@ -96,6 +96,7 @@ def test_data_may_lie_after_the_flatbuffer():
     [
         ("ARGMIN", [[3, -1, -1]], {"axis": 0}, np.int32(1)),
         ("CAST", [[-1, 2]], {"input_unsigned": True}, np.int32([255, 2])),
+        ("MATMUL", [[[1, 2]], [[[5], [6]], [[7], [8]]]], {"a_zp": 0, "b_zp": 0}, np.int32([[[17]], [[23]]])),
         ("MATMUL_T", [[[[1, 2]], [[3, 4]]], [[[5, 6]]]], {"a_zp": 1, "b_zp": 0}, np.int32([[[6]], [[28]]])),
         (
             "MAX_POOL2D_ADAPTIVE",
