@@ -48,9 +48,10 @@ absl::StatusOr<std::vector<TensorType>> InputTypes(const std::vector<Tensor>& in
   std::vector<TensorType> types;
   std::vector<std::string> names;
   for (const Tensor& input : inputs) {
+    types.push_back(input.type);
+    if (shapes.empty()) continue;
     const bool unique = !input.name.empty() && std::ranges::count(inputs, input.name, &Tensor::name) == 1;
     names.push_back(unique ? input.name : absl::StrCat(input.name, "#", input.source_index));
-    types.push_back(input.type);
     if (const auto given = shapes.extract(names.back())) {
       types.back().shape = given.mapped();
       const absl::Status valid = CheckType(types.back());

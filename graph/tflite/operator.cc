@@ -130,9 +130,8 @@ Affine Operator::AffineOf(const Tensor& tensor) {
   if (scale == 0) Check(ModelError(role, " ", Describe(tensor), " has the scale 0; expected a positive number"));
   // A zero point of 128 is a slip that the references accept; for an output it is merely added.
   const bool slipped = !tensor.present() && tensor.element() == ElementType::kInt8 && zero_point == 128;
-  if (!slipped && !Check(ops::CheckZeroPoint(absl::StrCat(role, " ", Describe(tensor)), zero_point, tensor.element())))
-    return {};
-  return {scale, static_cast<int32_t>(zero_point)};
+  if (!slipped) Check(ops::CheckZeroPoint(absl::StrCat(role, " ", Describe(tensor)), zero_point, tensor.element()));
+  return status().ok() ? Affine{scale, static_cast<int32_t>(zero_point)} : Affine{};
 }
 
 Requantization Operator::ToOutput(Scale scale, fb::Activation activation) {

@@ -62,6 +62,7 @@ absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents
                                              const fb::DimensionMetadata& table) {
   std::vector<int64_t> children;
   if (table.format() == fb::DimensionFormat::DENSE) {
+    BITLANE_RETURN_IF_ERROR(CheckType({ElementType::kInt64, {std::ssize(parents), level.size}}));
     for (const int64_t parent : parents) {
       for (int64_t i = 0; i < level.size; ++i) children.push_back(parent + i * level.stride);
     }

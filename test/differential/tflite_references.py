@@ -11,9 +11,9 @@ class Refused(Exception):
 
 
 class Reference:
-    def __init__(self, runtime, python=sys.executable):
+    def __init__(self, runtime):
         """`runtime` is "litert" or "micro"."""
-        self._command = [python, __file__, runtime]
+        self._command = [sys.executable, __file__, runtime]
         self._process = None
 
     def run(self, model, calls):

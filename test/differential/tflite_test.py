@@ -41,8 +41,8 @@ def is_no_oracle(case, arithmetic):
         # They read one type as another.
         (LITE, ["CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"], bias_32 and not sums_32),
         (MICRO, ["DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"], bias_32 or sums_32),
+        (MICRO, ["UNIDIRECTIONAL_SEQUENCE_LSTM"], case.dtype == "float32" and any(x["type"] == "INT8" for x in inputs)),
         (LITE, ["SVDF"], case.dtype == "int8" and inputs[-1]["type"] == "INT8"),
-        (MICRO, ["UNIDIRECTIONAL_SEQUENCE_LSTM"], case.dtype == "float32" and inputs[1]["type"] == "INT8"),
         (LITE, ["SUM"], case.dtype in ("int8", "int16")),
         # They ignore a part of the model, or use parameters that they never set.
         (MICRO, ["ADD"], case.dtype == "int32" and options.get("fused_activation_function") != "NONE"),
@@ -50,8 +50,9 @@ def is_no_oracle(case, arithmetic):
         (MICRO, ["GREATER"], case.dtype == "int16"),
         (MICRO, ["SPACE_TO_BATCH_ND"], case.quantized),
         (["tflite"], ["BATCH_MATMUL"], options.get("adj_x")),
-        # Releases after the one that we follow work out these factors in float64.
+        # Releases after the one that we follow round these factors in another way.
         (MICRO, ["ABS", "LEAKY_RELU", "RELU"], case.quantized and not divides_exactly),
+        (MICRO, ["RSQRT"], case.dtype == "int16"),
         # Only the builds for Arm fuse multiply-adds.
         (["tflite"], ["EXP", "LOG", "RSQRT"], case.dtype == "int16"),
         (["tflite"], ["CONCATENATION", "RESIZE_BILINEAR"], case.dtype == "uint8"),

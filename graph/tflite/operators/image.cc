@@ -37,6 +37,8 @@ Tensor RootMeanSquare(Operator& op, const PoolWindow& pool) {
   return op.Unary(UnaryKind::kSqrt, op.Add(ops::AveragePool{{.pool = pool}}, {squares}));
 }
 
+constexpr int64_t kMaxResize = 1 << 24;  // Past it, float32 no longer tells positions apart.
+
 // How output positions map to input positions along one axis.
 struct ResizeAxis {
   int64_t input = 0, output = 0;
@@ -65,6 +67,8 @@ absl::StatusOr<std::array<ResizeAxis, 2>> ReadResize(Operator& op, const Options
   if (x.type.count() == 0 || output.count() == 0) {
     return ModelError("resizes ", Describe(x), " to ", Describe(output), "; expected no empty axis");
   }
+  if (std::ranges::max(size) > kMaxResize)
+    return UnsupportedError("it makes more than ", kMaxResize, " rows or columns");
   const auto axis = [&](int i) {
     return ResizeAxis{x.size(i + 1), size[i], options.align_corners(), options.half_pixel_centers()};
   };
