@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/highway/widened_conv.h"
+
 namespace bitlane::highway {
 namespace {
 
@@ -25,11 +27,13 @@ GemmSpec SpecOf(int64_t target, const ConvShape& shape, const ConvParams& params
 }  // namespace
 
 Conv::Conv(int64_t target, const ConvShape& shape, const ConvParams& params, bool constant_filter)
-    : shape_(shape),
-      gemm_(target, SpecOf(target, shape, params, constant_filter)),
+    : original_(shape),
+      widening_(constant_filter ? WideningOf(shape, TraitsOf(target).lanes) : 1),
+      shape_(Widen(shape, widening_)),
+      gemm_(target, SpecOf(target, shape_, params, constant_filter)),
       gather_(GatherPatchesFor(target)),
       constant_filter_(constant_filter) {
-  const auto pixels = static_cast<size_t>(shape.output_pixels());
+  const auto pixels = static_cast<size_t>(shape_.output_pixels());
   // Each thread reads all of the operand that is not split, so the larger one is.
   splits_columns_ = constant_filter && shape.groups() == 1 && gemm_.spec().channels > 2 * pixels;
   const size_t tile_bytes = std::clamp(gemm_.packed_bytes(), kSmallTileBytes, kLargeTileBytes);
@@ -68,6 +72,11 @@ int64_t Conv::work() const {
 Conv::Weights Conv::Pack(const std::byte* filter, ConstTensorRef bias, const ConvParams& params) const {
   const size_t channels = gemm_.spec().channels;
   Weights weights;
+  if (widening_ > 1) {
+    const WidenedConstants wide = WidenConstants(original_, widening_, filter, bias, params);
+    weights.push_back(PackDense(gemm_, wide.filter.data(), wide.bias, shape_.accumulator, wide.params.requantization));
+    return weights;
+  }
   for (size_t first = 0; std::cmp_less(first, shape_.output_channels); first += channels) {
     std::vector<int64_t> own_bias(channels);
     for (size_t c = 0; c < channels; ++c) own_bias[c] = bias.Integer(static_cast<int64_t>(first + c));
@@ -130,6 +139,10 @@ void Conv::RunTile(const DenseWeights& weights, const int8_t* packed, const Conv
             .output = buffers.output + pixels.begin * pixel_bytes + first_channel * element_bytes,
             .row_bytes = pixel_bytes,
             .scratch = dense_scratch});
+  if (widening_ > 1) {
+    return buffers.finish({pixels.begin * widening_, pixels.end * widening_},
+                          {0, static_cast<size_t>(original_.output_channels)});
+  }
   buffers.finish(pixels, {first_channel + columns.begin * gemm_.lanes(),
                           first_channel + std::min(columns.end * gemm_.lanes(), channels)});
 }

@@ -22,8 +22,9 @@ class Conv {
   Conv(int64_t target, const ConvShape& shape, const ConvParams& params, bool constant_filter);
 
   std::string name() const;
-  std::string layout() const { return name(); }  // Layers of one node and layout can share their Weights.
-  double Cost() const;                           // Nanoseconds.
+  // Layers of one node and layout can share their Weights.
+  std::string layout() const { return absl::StrCat(name(), " ", widening_); }
+  double Cost() const;  // Nanoseconds.
   size_t scratch_bytes() const;
 
   // The work is cut into this many independent units.
@@ -41,6 +42,8 @@ class Conv {
                Range pixels, Range columns) const;
   size_t packed_scratch_bytes() const;
 
+  ConvShape original_;
+  int64_t widening_;  // See widened_conv.h.
   ConvShape shape_;
   Gemm gemm_;
   GatherPatches* gather_;

@@ -100,7 +100,7 @@ void Spatial(Sample& s) {
                .filter = Weights(s),
                .groups = s.OneOf({1, 1, 1, 3}),
                .depth = s.OneOf({1, 3, 3, 16, s.Between(2, 50)}),
-               .outputs = s.Between(1, 40),
+               .outputs = s.Between(1, s.OneOf({8, 40})),
                .height = s.OneOf({1, 2, 3, 3, 5}),
                .width = s.OneOf({1, 2, 3, 3, 7}),
                .size = 20,
@@ -146,7 +146,7 @@ ValueId LookUp(Sample& s, ValueId input) {
 }
 
 void Followed(Sample& s) {
-  const int64_t channels = s.Between(2, 200);
+  const int64_t channels = s.Between(2, s.OneOf({8, 200}));
   const bool depthwise = s.OneIn(2);
   ValueId last = Convolve(s, {.input = Narrow(s),
                               .filter = kInt8,
