@@ -21,8 +21,11 @@ absl::Status Unreadable(std::error_code error) {
 }
 
 absl::StatusOr<ModelFile> ReadFile(const std::string& path) {
+  if (path.find('\0') != std::string::npos) return InputError("the path holds a zero byte");
   std::error_code error;
   const size_t size = std::filesystem::file_size(path, error);
+  if (error == std::errc::is_a_directory) return InputError("found a folder; expected a model's file");
+  if (error == std::errc::not_supported) return InputError("found a pipe or a device; expected a regular file");
   if (error) return Unreadable(error);
   const auto data = AllocateBytes(size + 1);
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
