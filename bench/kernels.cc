@@ -135,9 +135,11 @@ void RunLayer(benchmark::State& state, const std::function<void(Layer&)>& build,
   const Program program = Program::Compile(layer.graph, options).value();
   const AlignedBuffer memory(program.memory_bytes());
   std::vector<const std::byte*> inputs;
+  inputs.reserve(layer.inputs.size());
   for (const SharedBytes& input : layer.inputs) inputs.push_back(input.get());
   std::vector<AlignedBuffer> buffers;
   std::vector<std::byte*> outputs;
+  outputs.reserve(layer.graph.outputs.size());
   for (const ValueId id : layer.graph.outputs)
     outputs.push_back(buffers.emplace_back(layer.graph.values[id].type.bytes()).data());
   while (state.KeepRunning()) program.Run(inputs, outputs, memory.data(), {}).IgnoreError();

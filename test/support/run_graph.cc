@@ -64,6 +64,7 @@ GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::str
     input_data.push_back(input_buffers.back().begin());
   }
   std::vector<std::byte*> output_data;
+  output_data.reserve(graph.outputs.size());
   for (const ValueId id : graph.outputs) {
     output_data.push_back(output_buffers.emplace_back(graph.values[id].type.bytes()).begin());
   }
