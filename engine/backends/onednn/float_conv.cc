@@ -121,7 +121,9 @@ absl::StatusOr<double> Estimate(const Layer& layer) {
     if (!name.starts_with("br") && !name.starts_with("jit")) return Decline("it has only slow code: ", name);
     // It gains on XNNPACK only by the wider tiles of AVX-512, which need several positions.
     const bool wide = name.find("avx512") != std::string_view::npos && ElementCount(layer.output) > 4 * layer.output[3];
-    return 2000 + layer.MultiplyAdds() / (wide ? 45 : 25);
+    // For a depthwise layer this is below the truth, by as much as XNNPACK's estimate is.
+    const bool depthwise = layer.operands[1].type.shape[3] == 1;
+    return 1500 + layer.MultiplyAdds() / (wide ? (depthwise ? 90 : 45) : 25);
   });
 }
 
