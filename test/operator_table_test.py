@@ -1,6 +1,5 @@
 import pytest
 
-
 import operator_table
 from bitlane import _core
 
