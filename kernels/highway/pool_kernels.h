@@ -5,7 +5,7 @@
 
 #include "base/element_type.h"
 
-// Kernels that combine pixels, channel by channel. They read nothing past the pixels' channels.
+// Kernels that combine many values into one. They read nothing past those values.
 namespace bitlane::highway {
 
 // A rectangle of pixels, not empty.
@@ -26,6 +26,12 @@ struct PoolKernels {
   // output[channel] = sums[channel] / count, ties away from zero, plus zero_point, saturated. |sums| < 2^23.
   void (*divide)(const int32_t* sums, size_t channels, int32_t count, int32_t zero_point, std::byte* output);
 };
+
+// sums[group] = initial[group] + the dot product of the group's `length` inputs and weights, modulo 2^32.
+using DotGroups = void(const int16_t* input, const int16_t* weights, size_t groups, size_t length,
+                       const int32_t* initial, int32_t* sums);
+
+DotGroups* DotGroupsFor(int64_t target);
 
 // `type` is int8, uint8 or int16.
 const PoolKernels& PoolKernelsFor(int64_t target, ElementType type);

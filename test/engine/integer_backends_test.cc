@@ -190,9 +190,17 @@ void Multiply(Sample& s) {
 
 void Rescale(Sample& s) {
   const ElementType type = s.OneOf({kInt8, kUint8, kInt16, kInt32});
-  const Requantization output =
-      s.Output(s.OneOf({kInt8, kUint8, kInt16, kInt32}), 1, std::ldexp(1, Traits(type).bits - 2));
-  s.Add(ops::Rescale{type == kInt32 ? 0 : s.ZeroPoint(type), output}, {s.Input({type, Image(s)})});
+  const Shape shape = Image(s);
+  const Requantization output = s.Output(s.OneOf({kInt8, kUint8, kInt16, kInt32}), type == kInt32 ? shape[3] : 1,
+                                         std::ldexp(1, Traits(type).bits - 2));
+  s.Add(ops::Rescale{type == kInt32 ? 0 : s.ZeroPoint(type), output}, {s.Input({type, shape})});
+}
+
+void WordGroups(Sample& s) {
+  const int64_t groups = s.Between(1, 70), length = s.Between(1, 40);
+  s.Add(ops::Conv{{.requantization = s.Output(kInt8, groups, 1e9)}},
+        {s.Input({kInt16, {s.Between(1, 90), 1, 1, groups * length}}), s.Constant({kInt16, {groups, 1, 1, length}}),
+         s.Constant({kInt32, {groups}})});
 }
 
 void Lookup(Sample& s) { LookUp(s, s.Input({Narrow(s), Image(s)})); }
@@ -319,6 +327,7 @@ constexpr Family kFamilies[] = {
     {"Add", Add},
     {"Multiply", Multiply},
     {"Rescale", Rescale},
+    {"WordGroups", WordGroups},
     {"Lookup", Lookup},
     {"Quantize", Quantize},
     {"Pool", Pool},

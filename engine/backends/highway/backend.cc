@@ -21,7 +21,12 @@ Offers OffersFor(const Site& site) {
   if (std::ranges::any_of(node.inputs, is_empty) || std::ranges::any_of(node.outputs, is_empty)) {
     return Decline("a tensor is empty");
   }
-  if (node.op.As<ops::Conv>() != nullptr) return OfferConv(site);
+  if (node.op.As<ops::Conv>() != nullptr) {
+    return site.input(1).type.element == ElementType::kInt16 ? OfferWordConv(site) : OfferConv(site);
+  }
+  if (const auto* rescale = node.op.As<ops::Rescale>(); rescale != nullptr && rescale->output.scales.size() > 1) {
+    return OfferChannelRescale(site);
+  }
   if (node.op.As<ops::MatMul>() != nullptr) return OfferMatMul(site);
   if (node.op.As<ops::IntegerLstm>() != nullptr) return OfferIntegerLstm(site);
   if (node.op.As<ops::MaxPool>() != nullptr) return OfferMaxPool(site);

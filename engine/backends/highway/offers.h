@@ -6,6 +6,8 @@
 namespace bitlane::highway {
 
 Offers OfferConv(const Site& site);
+Offers OfferWordConv(const Site& site);        // With int16 weights.
+Offers OfferChannelRescale(const Site& site);  // With several scales.
 Offers OfferMatMul(const Site& site);
 Offers OfferBilinear(const Site& site);
 Offers OfferIntegerLstm(const Site& site);
