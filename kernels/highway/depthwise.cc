@@ -135,21 +135,25 @@ Depthwise::Weights Depthwise::Pack(const std::byte* filter, ConstTensorRef bias,
   const TensorRef to = {form_ == StackForm::kWordPairs ? ElementType::kInt16 : ElementType::kInt8, {}, packed.data()};
   const int64_t offset = InputOffset(shape_), largest_input = shape_.input_element_bytes() == 1 ? 255 : 32768;
 
+  // Where each tap goes in phase 0. In phase 1 it takes the place of the tap below.
+  const size_t phase_size = filter_stacks_ * width * lanes * lines;
+  std::vector<size_t> places(shape_.taps() + width);
+  for (size_t tap = 0; tap < places.size(); ++tap)
+    places[tap] = (tap / width / lines * width + tap % width) * lanes * lines + tap / width % lines;
+
   std::vector<ChannelSums> sums(channels);
   std::optional<Requantization> requantization = params.requantization;
   if (requantization) requantization->scales.clear();
   for (size_t channel = 0; channel < channels; ++channel) {
     const auto real = static_cast<int64_t>(channel % real_channels);
-    int64_t total = 0, magnitude = 0, tap = real * shape_.taps();
-    for (size_t y = 0; std::cmp_less(y, shape_.filter_height); ++y) {
-      for (size_t x = 0; x < width; ++x) {
-        const int64_t weight = from.Integer(tap++) - params.weight_zero_point;
-        total += weight;
-        magnitude += std::abs(weight);
-        for (size_t phase = 0; phase <= line_step_ % 2; ++phase) {
-          const size_t vector = ((channel / lanes * 2 + phase) * filter_stacks_ + (y + phase) / lines) * width + x;
-          to.SetInteger(static_cast<int64_t>((vector * lanes + channel % lanes) * lines + (y + phase) % lines), weight);
-        }
+    const size_t first = channel / lanes * 2 * phase_size + channel % lanes * lines;
+    int64_t total = 0, magnitude = 0;
+    for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
+      const int64_t weight = from.Integer(real * shape_.taps() + tap) - params.weight_zero_point;
+      total += weight;
+      magnitude += std::abs(weight);
+      for (size_t phase = 0; phase <= line_step_ % 2; ++phase) {
+        to.SetInteger(static_cast<int64_t>(first + phase * phase_size + places[tap + phase * width]), weight);
       }
     }
     sums[channel].bound = magnitude * largest_input;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "base/quantized_params.h"
@@ -9,6 +10,6 @@ namespace bitlane::highway {
 
 // A LinearAdd that has been compared with the addition on all 65536 pairs of inputs, if there is one. Inputs and
 // output are all int8 or all uint8.
-std::optional<LinearAdd> FindLinearAdd(const QuantizedAddParams& params);
+std::optional<LinearAdd> FindLinearAdd(int64_t target, const QuantizedAddParams& params);
 
 }  // namespace bitlane::highway

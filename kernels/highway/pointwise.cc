@@ -12,7 +12,7 @@
 namespace bitlane::highway {
 namespace {
 
-// The search for a linear form takes as long as adding some 500,000 elements without one.
+// The search for a linear form takes as long as adding some 200,000 elements without one.
 constexpr int64_t kLeastCountForSearch = 2048;
 
 double ElementCost(int64_t target, double instructions) {
@@ -37,7 +37,7 @@ std::optional<Pointwise> MakeAdd(int64_t target, ElementType type, const Quantiz
   const TypedKernels* kernels = NarrowKernels(target, type);
   if (kernels == nullptr) return std::nullopt;
   if (Traits(type).bytes == 1 && params.output.type == type && count >= kLeastCountForSearch) {
-    if (const std::optional<LinearAdd> form = FindLinearAdd(params)) {
+    if (const std::optional<LinearAdd> form = FindLinearAdd(target, params)) {
       return Pointwise{
           "linear add", ElementCost(target, 12),
           [add = PointwiseKernelsFor(target).linear_add, form = *form](auto a, auto b, size_t size, std::byte* output) {
