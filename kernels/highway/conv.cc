@@ -77,16 +77,16 @@ Conv::Weights Conv::Pack(const std::byte* filter, ConstTensorRef bias, const Con
     weights.push_back(PackDense(gemm_, wide.filter.data(), wide.bias, shape_.accumulator, wide.params.requantization));
     return weights;
   }
+  std::optional<Requantization> requantization = params.requantization;
   for (size_t first = 0; std::cmp_less(first, shape_.output_channels); first += channels) {
     std::vector<int64_t> own_bias(channels);
     for (size_t c = 0; c < channels; ++c) own_bias[c] = bias.Integer(static_cast<int64_t>(first + c));
-    std::optional<Requantization> requantization = params.requantization;
-    if (requantization && requantization->scales.size() > 1) {
+    if (requantization && params.requantization->scales.size() > 1) {
       const auto own = std::span(params.requantization->scales).subspan(first, channels);
       requantization->scales = std::vector(own.begin(), own.end());
     }
     const std::byte* own_filter = filter == nullptr ? nullptr : filter + first * gemm_.spec().depth;
-    weights.push_back(PackDense(gemm_, own_filter, own_bias, shape_.accumulator, std::move(requantization)));
+    weights.push_back(PackDense(gemm_, own_filter, own_bias, shape_.accumulator, requantization));
   }
   return weights;
 }

@@ -11,6 +11,9 @@
 
 namespace bitlane::highway {
 
+// A tile of deeper patches would take hundreds of megabytes.
+inline constexpr int64_t kMostDepth = int64_t{1} << 20;
+
 // The sizes and types of an integer convolution (see ConvParams).
 struct ConvShape {
   ElementType input_type, filter_type, accumulator;

@@ -73,8 +73,10 @@ void Depthwise::ChooseTiles() {
     return StacksUnder(line_step_ % 2, lines) * InputWidth(pixels) * chunk_channels_ * sizeof(uint32_t);
   };
   const size_t least_lines = line_step_ == 1 ? 2 : 1;
-  tile_width_ = std::clamp<size_t>(width, 1, 128);
-  while (tile_width_ > 16 && bytes(tile_width_, least_lines) > kTileStackBytes) --tile_width_;
+  // A tile narrower than the filter would mostly stack what its neighbours do.
+  const auto least_width = std::max<size_t>(16, 2 * InputWidth(1) / shape_.window.x.stride);
+  tile_width_ = std::clamp<size_t>(width, 1, std::max<size_t>(least_width, 128));
+  while (tile_width_ > least_width && bytes(tile_width_, least_lines) > kTileStackBytes) --tile_width_;
   tile_width_ =
       RoundUp(DivideUp(std::max<size_t>(width, 1), DivideUp(std::max<size_t>(width, 1), tile_width_)), folded_pixels_);
   tile_lines_ = least_lines;
@@ -113,8 +115,9 @@ size_t Depthwise::scratch_bytes() const { return sums_bytes() + (StacksUnder(1, 
 double Depthwise::Cost() const {
   const double taps = static_cast<double>(filter_stacks_ * shape_.filter_width);
   const double multiplying = taps * (traits_.byte_products == ByteProducts::kExactQuads ? 1.2 : 2);
-  const double stacking = (shape_.input_channels == shape_.output_channels ? 2.0 : 5.0 * traits_.lanes) *
-                          static_cast<double>(line_step_ > 1 ? 2 : 1) * shape_.window.x.stride;
+  const double stacked =
+      static_cast<double>(StacksUnder(0, 2) * InputWidth(tile_width_)) / static_cast<double>(2 * tile_width_);
+  const double stacking = stacked * (shape_.input_channels == shape_.output_channels ? 2.0 : 5.0 * traits_.lanes);
   const double vectors =
       static_cast<double>(shape_.output_pixels() * DivideUp<size_t>(shape_.output_channels, traits_.lanes)) /
       folded_pixels_;

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "base/aligned_buffer.h"
 #include "base/element_type.h"
@@ -39,7 +38,7 @@ struct PreparedRows {
   std::span<const Spill> spills;
 };
 
-// An exact integer matrix product for one target and shape. It holds no data, and allocates only in Fold.
+// An exact integer matrix product for one target and shape. It holds no data, and never allocates.
 //
 // Without VNNI the fastest instruction for bytes sums their products in 16 bits. Since trained networks' activations
 // are mostly small, that seldom overflows. Prepare proves which sums cannot, and takes the few bytes that spoil the

@@ -44,7 +44,8 @@ template <typename T>
 void InIntegers(const BilinearLine& line) {
   auto* const blended = reinterpret_cast<int32_t*>(line.scratch);
   ForEachVector(line.input_elements, [&](size_t i, size_t left) BITLANE_INLINED {
-    const auto load = [&](size_t y) BITLANE_INLINED { return LoadWidened(reinterpret_cast<const T*>(line.inputs[y]) + i, left); };
+    const auto load = [&](size_t y)
+                          BITLANE_INLINED { return LoadWidened(reinterpret_cast<const T*>(line.inputs[y]) + i, left); };
     hn::Store(Blend(load(0), load(1), line.row.fraction), kI32, blended + i);
   });
   const I32 half = hn::Set(kI32, 1 << (2 * kFractionBits - 1)), low_bits = hn::Set(kI32, (1 << kFractionBits) - 1);
@@ -52,7 +53,8 @@ void InIntegers(const BilinearLine& line) {
     const I32 a = hn::LoadU(kI32, blended + x0), b = hn::LoadU(kI32, blended + x1);
     if constexpr (sizeof(T) == 1) {
       const I32 sum = Blend(a, b, tap.fraction);
-      StoreNarrowed(hn::ShiftRight<2 * kFractionBits>(hn::Add(hn::Add(sum, half), hn::BroadcastSignBit(sum))), to, left);
+      StoreNarrowed(hn::ShiftRight<2 * kFractionBits>(hn::Add(hn::Add(sum, half), hn::BroadcastSignBit(sum))), to,
+                    left);
     } else {
       // The sum is high * 2^10 + low, which may not fit 32 bits.
       const I32 high = Blend(hn::ShiftRight<kFractionBits>(a), hn::ShiftRight<kFractionBits>(b), tap.fraction);

@@ -13,9 +13,6 @@
 namespace bitlane::highway {
 namespace {
 
-// Row kernels count bytes in 32 bits.
-constexpr int64_t kMostDepth = int64_t{1} << 24;
-
 template <typename Layer>
 Offer OfferLayer(const Site& site, const Layer& layer, const Followers& followers) {
   Offer offer = {

@@ -37,7 +37,7 @@ Offers OfferMatMul(const Site& site) {
     return Decline("no kernel for ", Traits(a.element).name, " by ", Traits(b.element).name);
   }
   const int64_t rows = a.shape.end()[-2], depth = a.shape.back(), columns = b.shape.back();
-  if (depth > int64_t{1} << 24) return Decline("the rows are too long");
+  if (depth > kMostDepth) return Decline("the rows are too long");
   const ConvShape shape = {a.element, b.element, op.accumulator, 1, 1, rows, depth, 1, rows, columns, 1, 1, depth, {}};
   const ConvParams params = {{}, op.a_zero_point, op.b_zero_point, op.requantization};
   const Conv conv(site.options.target, shape, params, /*constant_filter=*/false);

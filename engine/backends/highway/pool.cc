@@ -89,7 +89,7 @@ Offers OfferQuantizedSum(const Site& site) {
   BITLANE_ASSIGN_OR_RETURN(const PoolKernels* kernels, KernelsFor(site));
   const ops::QuantizedSum& op = *site.node().op.As<ops::QuantizedSum>();
   const TensorType& input = site.input(0).type;
-  if (op.axes.empty()) return Decline("no axis is summed");
+  if (op.axes.empty() || !std::ranges::is_sorted(op.axes)) return Decline("the axes are none, or out of order");
   // The input as [outer, pixels, channels].
   const std::span shape(input.shape);
   const int64_t outer = ElementCount(shape.first(op.axes.front())),
