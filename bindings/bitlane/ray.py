@@ -1,0 +1,77 @@
+"""Models on a Ray cluster: offline with Ray Data, online with Ray Serve. It needs the extra `bitlane[ray]`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from ray import serve
+
+from bitlane._errors import InputError
+from bitlane._session import Model, Runtime, Session
+from bitlane._tensors import Array, Inputs
+
+__all__ = ["Predictor", "deployment"]
+
+
+def _load(model: Model, options: Mapping[str, Any]) -> Session:
+    """A session within the whole CPUs that Ray granted this worker, and at least one."""
+    granted = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
+    return Session(model, runtime=Runtime(threads=max(1, min(int(granted), Runtime().threads))), **options)
+
+
+class Predictor:
+    """For `Dataset.map_batches`: runs each row as a request, and adds a column for each of the model's outputs.
+
+    Args:
+        model: The model's contents, or a path that every worker can read.
+        columns: The column for each input, by the input's name; by default, the column of that name.
+        options: Those of `Session`, but for `runtime`.
+    """
+
+    def __init__(self, model: Model, *, columns: Mapping[str, str] | None = None, **options: Any) -> None:
+        self._session = _load(model, options)
+        self._columns = {info.name: info.name for info in self._session.inputs} | dict(columns or {})
+
+    def __call__(self, batch: Mapping[str, Array]) -> dict[str, Array]:
+        if missing := [column for column in self._columns.values() if column not in batch]:
+            raise InputError(f"the rows have the columns {list(batch)}; expected also {missing}")
+        if taken := [info.name for info in self._session.outputs if info.name in batch]:
+            raise InputError(f"the rows already have the columns {taken}; expected those to be free for the outputs")
+        results = self._session.run_batch({name: batch[column] for name, column in self._columns.items()})
+        outputs = {
+            info.name: np.array([result[i] for result in results], info.dtype).reshape(len(results), *info.shape)
+            for i, info in enumerate(self._session.outputs)
+        }
+        return {**batch, **outputs}
+
+
+class _Replica:
+    def __init__(self, contents: bytes, options: Mapping[str, Any]) -> None:
+        self._session = _load(contents, options)
+
+    async def run(self, inputs: Inputs, timeout: float | None = None) -> list[Array]:
+        return await asyncio.wrap_future(self._session.submit(inputs, timeout))
+
+    def metrics(self) -> dict[str, Any]:
+        return self._session.metrics()
+
+
+def deployment(model: Model, *, serve_options: Mapping[str, Any] | None = None, **options: Any) -> serve.Application:
+    """An application for `serve.run`, whose handle has the methods `run(inputs, timeout=None)` and `metrics()`.
+
+    Args:
+        model: The model's contents, or a path that is read here. Replicas get the contents from Ray.
+        serve_options: Those of `serve.deployment`, such as `num_replicas` and `ray_actor_options`.
+        options: Those of `Session`, but for `runtime`.
+    """
+    contents = Path(model).read_bytes() if isinstance(model, str | os.PathLike) else bytes(model)
+    # Serve's own default lets too few requests into a replica for them to be merged.
+    settings: dict[str, Any] = {"name": "bitlane", "max_ongoing_requests": 128, **(serve_options or {})}
+    application: serve.Application = serve.deployment(**settings)(_Replica).bind(contents, options)
+    return application
