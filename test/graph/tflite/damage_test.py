@@ -55,6 +55,6 @@ def test_survives_damage(operator, request):
             if endless or any(np.prod(x.shape, dtype=float) > 1e6 for x in [*session.inputs, *session.outputs]):
                 continue
             outputs = session.run([case.values(x.shape, np.dtype(x.dtype).name) for x in session.inputs])
-        except (bitlane.ModelError, bitlane.Unpredictable):
+        except (bitlane.ModelError, bitlane.InputError, bitlane.Unpredictable):
             continue
         assert [y.shape for y in outputs] == [tuple(y.shape) for y in session.outputs], f"seed {seed}"
