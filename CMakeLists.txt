@@ -3,6 +3,7 @@ project(bitlane VERSION 0.1.0 LANGUAGES CXX)
 
 option(BITLANE_FETCH_DEPENDENCIES "Download the dependencies into the build folder" OFF)
 option(BITLANE_BUILD_PYTHON "Build the Python package" OFF)
+option(BITLANE_UNITY_BUILD "Compile each folder as one source: quicker from scratch, slower after an edit" OFF)
 option(BITLANE_BUILD_TESTS "Build the tests and benchmarks" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -29,8 +30,7 @@ function(bitlane_glob variable)
 endfunction()
 
 # All of the library's code. Tests and benchmarks link it directly, to reach what the library does not export.
-add_library(bitlane_objects OBJECT cmake/exports.map)
-set_target_properties(bitlane_objects PROPERTIES LINKER_LANGUAGE CXX)
+add_library(bitlane_objects OBJECT)
 target_include_directories(bitlane_objects PUBLIC "${PROJECT_SOURCE_DIR}")
 target_precompile_headers(bitlane_objects PRIVATE cmake/precompiled.h)
 target_link_libraries(
@@ -39,6 +39,19 @@ target_link_libraries(
 add_subdirectory(graph)
 add_subdirectory(kernels)
 add_subdirectory(engine)
+
+if(BITLANE_UNITY_BUILD)
+  set_target_properties(bitlane_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources bitlane_objects SOURCES)
+  # Tuned kernels switch instruction sets, and Highway sources include themselves, so each must stand alone.
+  list(FILTER sources EXCLUDE REGEX "/kernels/(amx|highway)/")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${folder}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_property(SOURCE "${source}" PROPERTY UNITY_GROUP "${group}")
+  endforeach()
+endif()
 
 if(BITLANE_BUILD_PYTHON)
   add_subdirectory(bindings)

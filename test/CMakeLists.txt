@@ -1,6 +1,5 @@
 bitlane_glob(support support/*.cc)
-add_library(bitlane_test_support OBJECT ${support} CMakeLists.txt)
-set_target_properties(bitlane_test_support PROPERTIES LINKER_LANGUAGE CXX)
+add_library(bitlane_test_support OBJECT ${support})
 target_link_libraries(bitlane_test_support PUBLIC bitlane_objects GTest::gmock_main)
 # Test code is large and does little, so optimizing it costs more time than it saves.
 # -fPIC, here and in the executables, lets them share one precompiled header.

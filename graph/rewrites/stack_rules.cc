@@ -144,7 +144,7 @@ Values Scan(Stacker& graph, const Node& node) {
 }
 
 template <typename... T>
-bool IsOneOf(const Op& op) {
+bool HoldsAnyOf(const Op& op) {
   return (... || (op.type() == typeid(T)));
 }
 
@@ -152,24 +152,24 @@ constexpr struct {
   bool (*takes)(const Op&);
   Values (*stack)(Stacker&, const Node&);
 } kRules[] = {
-    {IsOneOf<ops::Conv, ops::TransposeConv, ops::MaxPool, ops::AveragePool, ops::Bilinear>, ByRow},
-    {IsOneOf<ops::Unary, ops::Clamp, ops::Cast, ops::Require, ops::Lookup, ops::TopK>, ByRow},
-    {IsOneOf<ops::Rescale, ops::Quantize, ops::Dequantize, ops::DynamicQuantize, ops::LayerNormalize16>, ByRow},
-    {IsOneOf<ops::Softmax, ops::Softmax8, ops::Softmax16, ops::LogSoftmax8, ops::L2Normalize8>, ByRow},
-    {IsOneOf<ops::Binary, ops::Select, ops::QuantizedAdd, ops::QuantizedMul, ops::QuantizedDiv>, ByElement},
-    {IsOneOf<ops::MatMul>, ByNewAxis},
-    {IsOneOf<ops::Reduce>, Lifted<ops::Reduce>},
-    {IsOneOf<ops::QuantizedSum>, Lifted<ops::QuantizedSum>},
-    {IsOneOf<ops::ArgMax>, Lifted<ops::ArgMax>},
-    {IsOneOf<ops::Concat>, Lifted<ops::Concat>},
-    {IsOneOf<ops::Tile>, Lifted<ops::Tile>},
-    {IsOneOf<ops::Transpose>, Lifted<ops::Transpose>},
-    {IsOneOf<ops::Slice>, Lifted<ops::Slice>},
-    {IsOneOf<ops::Reshape>, Reshape},
-    {IsOneOf<ops::Pad>, Pad},
-    {IsOneOf<ops::Gather>, Gather},
-    {IsOneOf<ops::IntegerLstm>, IntegerLstm},
-    {IsOneOf<ops::Scan>, Scan},
+    {HoldsAnyOf<ops::Conv, ops::TransposeConv, ops::MaxPool, ops::AveragePool, ops::Bilinear>, ByRow},
+    {HoldsAnyOf<ops::Unary, ops::Clamp, ops::Cast, ops::Require, ops::Lookup, ops::TopK>, ByRow},
+    {HoldsAnyOf<ops::Rescale, ops::Quantize, ops::Dequantize, ops::DynamicQuantize, ops::LayerNormalize16>, ByRow},
+    {HoldsAnyOf<ops::Softmax, ops::Softmax8, ops::Softmax16, ops::LogSoftmax8, ops::L2Normalize8>, ByRow},
+    {HoldsAnyOf<ops::Binary, ops::Select, ops::QuantizedAdd, ops::QuantizedMul, ops::QuantizedDiv>, ByElement},
+    {HoldsAnyOf<ops::MatMul>, ByNewAxis},
+    {HoldsAnyOf<ops::Reduce>, Lifted<ops::Reduce>},
+    {HoldsAnyOf<ops::QuantizedSum>, Lifted<ops::QuantizedSum>},
+    {HoldsAnyOf<ops::ArgMax>, Lifted<ops::ArgMax>},
+    {HoldsAnyOf<ops::Concat>, Lifted<ops::Concat>},
+    {HoldsAnyOf<ops::Tile>, Lifted<ops::Tile>},
+    {HoldsAnyOf<ops::Transpose>, Lifted<ops::Transpose>},
+    {HoldsAnyOf<ops::Slice>, Lifted<ops::Slice>},
+    {HoldsAnyOf<ops::Reshape>, Reshape},
+    {HoldsAnyOf<ops::Pad>, Pad},
+    {HoldsAnyOf<ops::Gather>, Gather},
+    {HoldsAnyOf<ops::IntegerLstm>, IntegerLstm},
+    {HoldsAnyOf<ops::Scan>, Scan},
 };
 
 }  // namespace

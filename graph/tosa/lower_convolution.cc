@@ -134,7 +134,7 @@ constexpr std::string_view kConvForms =
     "float32 float32 float32 -> float32";
 constexpr std::string_view kMatMulForms = "int8 int8 -> int32 | int16 int16 -> int48 | float32 float32 -> float32";
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kConvolutionLowerings[] = {
     {"CONV2D", kConvForms, "", Conv2d, "input_zp weight_zp", "441"},
     {"CONV3D", kConvForms, "", Conv3d, "input_zp weight_zp", "551"},
     {"DEPTHWISE_CONV2D", kConvForms, "", DepthwiseConv2d, "input_zp weight_zp", "441"},
@@ -146,6 +146,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ConvolutionLowerings() { return kLowerings; }
+std::span<const Lowering> ConvolutionLowerings() { return kConvolutionLowerings; }
 
 }  // namespace bitlane::tosa

@@ -106,7 +106,7 @@ constexpr std::string_view kWide = "int32 int64 float32";
 constexpr std::string_view kIntegers = "int8 int16 int32 int64";
 constexpr std::string_view kFloat = "float32 -> float32";
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {"ADD", "T T -> T", kWide, Binary<kAdd>, "", "="},
     {"SUB", "T T -> T", kWide, Binary<kSubtract>, "", "="},
     {"MUL", "T T -> T | int8 int8 -> int32 | int16 int16 -> int32", kWide, Multiply, "shift", "="},
@@ -149,6 +149,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ElementwiseLowerings() { return kLowerings; }
+std::span<const Lowering> ElementwiseLowerings() { return kElementwiseLowerings; }
 
 }  // namespace bitlane::tosa

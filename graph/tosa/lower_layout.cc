@@ -97,7 +97,7 @@ ValueId Scatter(Operation& op) {
   return op.Add(ops::Scatter{}, op.inputs());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLayoutLowerings[] = {
     {"IDENTITY", "T -> T", "", Identity},
     // Naming a variable's tensor reads or writes it, in these operators as in any other.
     {"VARIABLE_READ", "T -> T", "", Identity},
@@ -116,6 +116,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> LayoutLowerings() { return kLowerings; }
+std::span<const Lowering> LayoutLowerings() { return kLayoutLowerings; }
 
 }  // namespace bitlane::tosa

@@ -54,7 +54,7 @@ ValueId AveragePool(Operation& op) {
 constexpr std::string_view kNumbers = "int8 int16 int32 int64 float32";
 constexpr std::string_view kActivations = "int8 int16 float32";
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionLowerings[] = {
     {"ARGMAX", "T -> int32 | T -> int64", kNumbers, ArgExtreme<ReduceKind::kMaximum>},
     {"ARGMIN", "T -> int32 | T -> int64", kNumbers, ArgExtreme<ReduceKind::kMinimum>},
     {"REDUCE_ALL", "bool -> bool", "", Reduce<ReduceKind::kAll>},
@@ -71,6 +71,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ReductionLowerings() { return kLowerings; }
+std::span<const Lowering> ReductionLowerings() { return kReductionLowerings; }
 
 }  // namespace bitlane::tosa

@@ -87,18 +87,18 @@ ValueId Rescale(Operation& op) {
   return Reinterpret(op, op.Add(std::move(rescale), {Reinterpret(op, op.input(), in.element)}), op.result_element());
 }
 
-ValueId Table(Operation& op) {
+ValueId TableLookup(Operation& op) {
   if (op.result_element() == kInt8) return op.Add(ops::Lookup{}, {op.input(), op.Elements("table", 256, kInt8)});
   return op.Add(ops::InterpolatedLookup{}, {op.input(), op.Elements("table", 513, kInt16)});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRescaleLowerings[] = {
     {"RESCALE", "T -> U | int48 -> U", "int8 uint8 int16 uint16 int32", Rescale, "multiplier shift input_zp output_zp"},
-    {"TABLE", "int8 -> int8 | int16 -> int32", "", Table, "table"},
+    {"TABLE", "int8 -> int8 | int16 -> int32", "", TableLookup, "table"},
 };
 
 }  // namespace
 
-std::span<const Lowering> RescaleLowerings() { return kLowerings; }
+std::span<const Lowering> RescaleLowerings() { return kRescaleLowerings; }
 
 }  // namespace bitlane::tosa

@@ -80,12 +80,12 @@ ValueId Resize(Operation& op) {
   return Interpolate(op, Interpolate(op, op.Cast(op.input(), result), 2), 1);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResizeLowerings[] = {
     {"RESIZE", "T -> T | int8 -> int32 | int16 -> int48", "int8 int16 float32", Resize, "scale offset border", "4"},
 };
 
 }  // namespace
 
-std::span<const Lowering> ResizeLowerings() { return kLowerings; }
+std::span<const Lowering> ResizeLowerings() { return kResizeLowerings; }
 
 }  // namespace bitlane::tosa

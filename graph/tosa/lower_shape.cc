@@ -24,7 +24,7 @@ ValueId Combine(Operation& op) {
   return op.Add(ops::Binary{kKind}, op.inputs());
 }
 
-ValueId DivideUp(Operation& op) {
+ValueId DivideCeil(Operation& op) {
   const ValueId inexact = op.BinaryWith(kNotEqual, Combine<kFloorModulo>(op), 0);
   return op.Binary(kAdd, Combine<kFloorDivide>(op), op.Cast(inexact, kInt64));
 }
@@ -50,9 +50,9 @@ ValueId Dim(Operation& op) {
   return op.Constant({kInt64, op.release().parameters_are_operands ? Shape{1} : Shape{}}, {shape[axis]});
 }
 
-ValueId Concat(Operation& op) { return op.Add(ops::Concat{0}, op.inputs()); }
+ValueId ConcatShape(Operation& op) { return op.Add(ops::Concat{0}, op.inputs()); }
 
-ValueId Slice(Operation& op) {
+ValueId SliceShape(Operation& op) {
   const ops::Slice slice = {op.Numbers("start", 1, kInt32), op.Numbers("size", 1, kInt32), {1}};
   op.Expect(slice.size[0] > 0, "size is ", slice.size[0], "; expected at least 1");
   return op.Add(slice, op.inputs());
@@ -70,7 +70,7 @@ ValueId AssertEqual(Operation& op) {
 
 constexpr std::string_view kPair = "int64 int64 -> int64";
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kShapeLowerings[] = {
     {"ADD_SHAPE", kPair, "", Combine<kAdd>, "", "11"},
     {"SUB_SHAPE", kPair, "", Combine<kSubtract>, "", "11"},
     {"MUL_SHAPE", kPair, "", Combine<kMultiply>, "", "11"},
@@ -78,18 +78,18 @@ constexpr Lowering kLowerings[] = {
     {"MIN_SHAPE", kPair, "", Combine<kMinimum>, "", "11"},
     {"MOD_SHAPE", kPair, "", Combine<kFloorModulo>, "", "11"},
     {"DIV_FLOOR_SHAPE", kPair, "", Combine<kFloorDivide>, "", "11"},
-    {"DIV_CEIL_SHAPE", kPair, "", DivideUp, "", "11"},
+    {"DIV_CEIL_SHAPE", kPair, "", DivideCeil, "", "11"},
     {"EXP2_SHAPE", "int64 -> int64", "", Exp2},
     {"LOG2_CEIL_SHAPE", "int64 -> int64", "", Log2<true>},
     {"LOG2_FLOOR_SHAPE", "int64 -> int64", "", Log2<false>},
     {"DIM", "T -> int64", "", Dim},
-    {"CONCAT_SHAPE", "T... -> T", "int64", Concat},
-    {"SLICE_SHAPE", "int64 -> int64", "", Slice, "start size"},
+    {"CONCAT_SHAPE", "T... -> T", "int64", ConcatShape},
+    {"SLICE_SHAPE", "int64 -> int64", "", SliceShape, "start size"},
     {"ASSERT_EQUAL_SHAPE", "->", "", AssertEqual, "input1 input2"},
 };
 
 }  // namespace
 
-std::span<const Lowering> ShapeLowerings() { return kLowerings; }
+std::span<const Lowering> ShapeLowerings() { return kShapeLowerings; }
 
 }  // namespace bitlane::tosa

@@ -23,7 +23,7 @@ constexpr auto kFloat = memory::data_type::f32;
 
 // Calls oneDNN, which throws its errors, to do work on this thread alone.
 template <typename Work>
-std::invoke_result_t<Work> Call(Work work) {
+std::invoke_result_t<Work> Guarded(Work work) {
   dnnl_threadpool_interop_set_max_concurrency(1);
   try {
     return work();
@@ -75,7 +75,7 @@ class ConvKernel final : public float32::Kernel {
   };
 
   static absl::StatusOr<std::unique_ptr<Kernel>> Make(const Layer& layer) {
-    return Call([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> {
+    return Guarded([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> {
       const convolution_forward::primitive_desc description = Describe(layer);
       memory plain(Filter(layer, false), Cpu(), const_cast<std::byte*>(layer.operands[1].constant.get()));
       memory packed(description.weights_desc(), Cpu());
@@ -96,7 +96,7 @@ class ConvKernel final : public float32::Kernel {
             {DNNL_ARG_SCRATCHPAD, {shared_.description.scratchpad_desc(), Cpu()}}} {}
 
   absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output) override {
-    return Call([&] {
+    return Guarded([&] {
       arguments_[DNNL_ARG_SRC].set_data_handle(const_cast<std::byte*>(inputs[0]));
       arguments_[DNNL_ARG_DST].set_data_handle(output);
       shared_.primitive.execute(stream_, arguments_);
@@ -105,7 +105,7 @@ class ConvKernel final : public float32::Kernel {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> Clone() const override {
-    return Call([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> { return std::make_unique<ConvKernel>(shared_); });
+    return Guarded([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> { return std::make_unique<ConvKernel>(shared_); });
   }
 
  private:
@@ -115,7 +115,7 @@ class ConvKernel final : public float32::Kernel {
 };
 
 absl::StatusOr<double> Estimate(const Layer& layer) {
-  return Call([&]() -> absl::StatusOr<double> {
+  return Guarded([&]() -> absl::StatusOr<double> {
     const convolution_forward::primitive_desc description = Describe(layer);
     const std::string_view name = description.impl_info_str();
     if (!name.starts_with("br") && !name.starts_with("jit")) return Decline("it has only slow code: ", name);

@@ -208,7 +208,7 @@ absl::Status Rsqrt(Operator& op) {
   });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kActivationLowerings[] = {
     {"ABS", 1, Abs},
     {"CEIL", 1, Only<kCeil, kFloat32>},
     {"COS", 1, Only<kCos, kFloat32>},
@@ -238,6 +238,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ActivationLowerings() { return kLowerings; }
+Lowerings ActivationLowerings() { return kActivationLowerings; }
 
 }  // namespace bitlane::tflite

@@ -161,7 +161,7 @@ absl::Status Select(Operator& op) {
   return op.Finish(op.Select(op.Reshape(op.input(0), std::move(shape)), op.input(1), op.input(2)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kBinaryLowerings[] = {
     {"ADD", 2, Add},
     {"BITWISE_XOR", 2, Raw<kXor>},
     {"DIV", 2, Div},
@@ -189,6 +189,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings BinaryLowerings() { return kLowerings; }
+Lowerings BinaryLowerings() { return kBinaryLowerings; }
 
 }  // namespace bitlane::tflite

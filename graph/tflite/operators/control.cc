@@ -164,7 +164,7 @@ absl::Status LowerAssignVariable(Operator& op) {
   return op.Finish(op.AddMulti(ops::WriteVariable{variable, type}, {op.Reshape(value, type.shape)}, 0));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kControlLowerings[] = {
     {"ASSIGN_VARIABLE", 2, LowerAssignVariable},
     {"CALL_ONCE", 0, LowerCallOnce},
     {"IF", 1, LowerIf},
@@ -176,6 +176,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ControlLowerings() { return kLowerings; }
+Lowerings ControlLowerings() { return kControlLowerings; }
 
 }  // namespace bitlane::tflite

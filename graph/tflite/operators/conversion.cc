@@ -83,7 +83,7 @@ absl::Status Bitcast(Operator& op) {
   return op.Finish(op.Add(ops::Reshape{x.shape(), y.element()}, {x}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kConversionLowerings[] = {
     {"BITCAST", 1, Bitcast},
     {"CAST", 1, Cast},
     {"DENSIFY", 1, [](Operator& op) { return op.Finish(op.input(0)); }},  // Constants are dense once read.
@@ -94,6 +94,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ConversionLowerings() { return kLowerings; }
+Lowerings ConversionLowerings() { return kConversionLowerings; }
 
 }  // namespace bitlane::tflite

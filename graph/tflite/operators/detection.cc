@@ -43,7 +43,7 @@ absl::Status LowerNonMaxSuppression(Operator& op) {
   return op.Finish(kSoft ? results : std::vector{results[0], results[2]});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kDetectionLowerings[] = {
     {"NON_MAX_SUPPRESSION_V4", 5, LowerNonMaxSuppression<false>},
     {"NON_MAX_SUPPRESSION_V5", 6, LowerNonMaxSuppression<true>},
     {"TFLite_Detection_PostProcess", 3, LowerDetectionPostProcess},
@@ -51,6 +51,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings DetectionLowerings() { return kLowerings; }
+Lowerings DetectionLowerings() { return kDetectionLowerings; }
 
 }  // namespace bitlane::tflite

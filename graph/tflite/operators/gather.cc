@@ -126,7 +126,7 @@ absl::Status DynamicUpdateSlice(Operator& op) {
   return op.Finish(op.Select(inside, update, x));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kGatherLowerings[] = {
     {"DYNAMIC_UPDATE_SLICE", 3, DynamicUpdateSlice},
     {"EMBEDDING_LOOKUP", 2, EmbeddingLookup},
     {"GATHER", 2, Gather},
@@ -138,6 +138,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings GatherLowerings() { return kLowerings; }
+Lowerings GatherLowerings() { return kGatherLowerings; }
 
 }  // namespace bitlane::tflite

@@ -121,7 +121,7 @@ absl::Status ResizeBilinear(Operator& op) {
   return op.Finish(op.Add(ops::Bilinear{{taps(axes[0]), taps(axes[1]), fused}}, {x}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kImageLowerings[] = {
     {"AVERAGE_POOL_2D", 1, Pool<Average>},
     {"L2_POOL_2D", 1, Pool<RootMeanSquare>},
     {"MAX_POOL_2D", 1, Pool<Greatest>},
@@ -131,6 +131,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ImageLowerings() { return kLowerings; }
+Lowerings ImageLowerings() { return kImageLowerings; }
 
 }  // namespace bitlane::tflite

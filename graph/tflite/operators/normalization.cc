@@ -101,7 +101,7 @@ absl::Status LocalResponseNormalization(Operator& op) {
       op.Binary(kMultiply, x, op.Binary(kPower, op.Binary(kAdd, scaled, options.bias()), -options.beta())));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNormalizationLowerings[] = {
     {"L2_NORMALIZATION", 1, L2Normalization},
     {"LOCAL_RESPONSE_NORMALIZATION", 1, LocalResponseNormalization},
     {"LOG_SOFTMAX", 1, LogSoftmax},
@@ -110,6 +110,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings NormalizationLowerings() { return kLowerings; }
+Lowerings NormalizationLowerings() { return kNormalizationLowerings; }
 
 }  // namespace bitlane::tflite

@@ -171,7 +171,7 @@ absl::Status BatchToSpace(Operator& op) {
   return op.Finish(op.Add(std::move(crop), {whole}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRearrangementLowerings[] = {
     {"BATCH_TO_SPACE_ND", 3, BatchToSpace},
     {"CONCATENATION", 1, Concatenation},
     {"DEPTH_TO_SPACE", 1, DepthToSpace},
@@ -188,6 +188,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings RearrangementLowerings() { return kLowerings; }
+Lowerings RearrangementLowerings() { return kRearrangementLowerings; }
 
 }  // namespace bitlane::tflite

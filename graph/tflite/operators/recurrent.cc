@@ -149,7 +149,7 @@ absl::Status LowerCircularBuffer(Operator& op) {
   return op.Finish(Shift(op, window, 1, op.input(0)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentLowerings[] = {
     {"CIRCULAR_BUFFER", 1, LowerCircularBuffer},
     {"LSTM", 1, LowerLstm},
     {"RNN", 5, LowerRnn},
@@ -160,6 +160,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings RecurrentLowerings() { return kLowerings; }
+Lowerings RecurrentLowerings() { return kRecurrentLowerings; }
 
 }  // namespace bitlane::tflite

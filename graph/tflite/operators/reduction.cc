@@ -115,7 +115,7 @@ absl::Status CumulativeSum(Operator& op) {
   return op.Finish(Narrow(op, sums));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionLowerings[] = {
     {"ADD_N", 1, AddN},
     {"ARG_MAX", 2, ArgExtreme<false>},
     {"ARG_MIN", 2, ArgExtreme<true>},
@@ -131,6 +131,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ReductionLowerings() { return kLowerings; }
+Lowerings ReductionLowerings() { return kReductionLowerings; }
 
 }  // namespace bitlane::tflite

@@ -99,7 +99,7 @@ absl::Status Range(Operator& op) {
   return op.Finish(op.Binary(kAdd, op.Binary(kMultiply, counter, op.input(2)), op.input(0)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kShapeLowerings[] = {
     {"BROADCAST_ARGS", 2, BroadcastArgs},
     {"BROADCAST_TO", 2, BroadcastTo<0>},
     {"EXPAND_DIMS", 2, ExpandDims},
@@ -114,6 +114,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings ShapeLowerings() { return kLowerings; }
+Lowerings ShapeLowerings() { return kShapeLowerings; }
 
 }  // namespace bitlane::tflite

@@ -165,13 +165,13 @@ absl::Status Unpack(Operator& op) {
   return op.Finish(pieces);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSliceLowerings[] = {
     {"SLICE", 3, Slice},   {"SPLIT", 2, Split}, {"SPLIT_V", 3, SplitV}, {"STRIDED_SLICE", 4, StridedSlice},
     {"UNPACK", 1, Unpack},
 };
 
 }  // namespace
 
-Lowerings SliceLowerings() { return kLowerings; }
+Lowerings SliceLowerings() { return kSliceLowerings; }
 
 }  // namespace bitlane::tflite

@@ -52,7 +52,7 @@ absl::Status Magnitude(Operator& op) {
   return op.Finish(op.Unary(UnaryKind::kSqrt, op.Binary(BinaryKind::kAdd, square(Part(op, 0)), square(Part(op, 1)))));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSpectrumLowerings[] = {
     {"COMPLEX_ABS", 1, Magnitude, true},
     {"IMAG", 1, [](Operator& op) { return op.Finish(Part(op, 1)); }, true},
     {"REAL", 1, [](Operator& op) { return op.Finish(Part(op, 0)); }, true},
@@ -61,6 +61,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings SpectrumLowerings() { return kLowerings; }
+Lowerings SpectrumLowerings() { return kSpectrumLowerings; }
 
 }  // namespace bitlane::tflite

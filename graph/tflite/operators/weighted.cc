@@ -227,7 +227,7 @@ absl::Status BatchMatMul(Operator& op) {
   return op.Finish(Multiply(op, product, a, b));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kWeightedLowerings[] = {
     {"BATCH_MATMUL", 2, BatchMatMul},        {"CONV_2D", 2, Conv},
     {"DEPTHWISE_CONV_2D", 2, DepthwiseConv}, {"FULLY_CONNECTED", 2, FullyConnected},
     {"TRANSPOSE_CONV", 3, TransposeConv},
@@ -235,6 +235,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Lowerings WeightedLowerings() { return kLowerings; }
+Lowerings WeightedLowerings() { return kWeightedLowerings; }
 
 }  // namespace bitlane::tflite
