@@ -25,7 +25,15 @@ def reading(source: object) -> Iterator[None]:
     """Turns what libraries raise over bad data into an InputError that names `source`."""
     try:
         yield
-    except (ValueError, OverflowError, OSError, EOFError, zipfile.BadZipFile, zlib.error, DecompressionBombError) as error:
+    except (
+        ValueError,
+        OverflowError,
+        OSError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+        DecompressionBombError,
+    ) as error:
         raise InputError(f"{source}: {getattr(error, 'strerror', None) or error}") from error
 
 
