@@ -38,6 +38,10 @@ class Result:
     def seconds(self) -> float:
         return statistics.median(self.turns)
 
+    def ratio_to(self, other: Result) -> float:
+        """Turn by turn, since a shared machine's speed drifts."""
+        return statistics.median(own / theirs for own, theirs in zip(self.turns, other.turns, strict=True))
+
 
 def sample_inputs(model: Path) -> Arrays:
     inputs = bitlane.Session(model, backends=[]).inputs
@@ -111,9 +115,7 @@ def compare(model: Path, args: argparse.Namespace) -> dict[str, Result]:
 
 
 def describe(name: str, result: Result, own: Result) -> str:
-    line = (
-        f"  {name:9}{result.seconds * 1e3:10.4f} ms{result.seconds / own.seconds:8.2f}x{result.differing:8.1%} differ"
-    )
+    line = f"  {name:9}{result.seconds * 1e3:10.4f} ms{result.ratio_to(own):8.2f}x{result.differing:8.1%} differ"
     if result.load_seconds is not None and result.resident_bytes is not None:
         line += f"   load {result.load_seconds * 1e3:.0f} ms, {result.resident_bytes / 2**20:.0f} MiB"
     return line
@@ -123,7 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=21)
     parser.add_argument("--peers", nargs="*", choices=list(RUNTIMES)[1:], default=list(RUNTIMES)[1:])
     parser.add_argument("--load", action="store_true", help="also measure load time and resident memory")
     parser.add_argument("--json", type=Path, help="write the results here too")
@@ -136,9 +138,13 @@ def main() -> None:
         results = compare(model, args)
         for name, result in results.items():
             print(describe(name, result, results["bitlane"]), flush=True)
-        report[label] = {name: {**asdict(result), "seconds": result.seconds} for name, result in results.items()}
-        if peers := [result.seconds for name, result in results.items() if name != "bitlane"]:
-            ratios.append(min(peers) / results["bitlane"].seconds)
+        own = results["bitlane"]
+        report[label] = {
+            name: {**asdict(result), "seconds": result.seconds, "ratio": result.ratio_to(own)}
+            for name, result in results.items()
+        }
+        if peers := [result.ratio_to(own) for result in results.values() if result is not own]:
+            ratios.append(min(peers))
     if ratios:
         mean = statistics.geometric_mean(ratios)
         print(f"Against the fastest peer: geometric mean {mean:.2f}x, least {min(ratios):.2f}x")

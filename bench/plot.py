@@ -23,11 +23,7 @@ def main() -> None:
     figure = Figure(figsize=(7.5, 1.2 + 0.42 * len(results)), layout="constrained")
     axes = figure.subplots()
     for offset, (peer, (label, colour)) in zip((-0.2, 0.2), PEERS.items(), strict=True):
-        ratios = {
-            row + offset: times[peer]["seconds"] / times["bitlane"]["seconds"]
-            for row, times in enumerate(results.values())
-            if peer in times
-        }
+        ratios = {row + offset: times[peer]["ratio"] for row, times in enumerate(results.values()) if peer in times}
         bars = axes.barh(list(ratios), list(ratios.values()), height=0.38, label=label, color=colour)
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
     axes.axvline(1, color="black", linewidth=1, label="bitlane")

@@ -39,7 +39,7 @@ void RunDense(const Gemm& gemm, const DenseWeights& weights, const DenseCall& ca
   auto* const sums = reinterpret_cast<int32_t*>(call.scratch);
   auto* const wide_sums = reinterpret_cast<int64_t*>(call.scratch + SumsBytes(gemm));
   const size_t column_sums = kBlockRows * gemm.lanes(),
-               step = call.rows.count < 4 ? kMostBlockColumns : gemm.block_columns();
+               step = call.rows.count < 4 ? kMostBlockColumns : gemm.block_columns(call.rows.form);
   const size_t blocks = DivideUp(call.columns.size(), step);
   const bool prefetches = gemm.packed_bytes() >= kLeastPrefetchedBytes && call.order == ColumnOrder::kPrefetching;
   std::optional<amx::TileScope> tiles;

@@ -52,7 +52,10 @@ class Gemm {
   const GemmSpec& spec() const { return spec_; }
   size_t lanes() const { return traits_.lanes; }
   size_t columns() const { return columns_; }
-  size_t block_columns() const { return kernels_.block_columns; }
+  size_t block_columns(RowForm form) const {
+    return form == RowForm::kWords ? kernels_.word_columns : kernels_.byte_columns;
+  }
+  size_t block_columns() const { return block_columns(best_form_); }
   RowForm best_form() const { return best_form_; }
 
   // Whether so many rows are multiplied on AMX, and Multiply must be called within an amx::TileScope.

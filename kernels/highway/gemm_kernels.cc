@@ -14,7 +14,8 @@ namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
 constexpr bool kHas32Registers = HWY_REGISTERS >= 32;
-constexpr size_t kBlockColumns = kByteProducts == ByteProducts::kExactQuads ? 4 : 2;
+// Words keep twice as many weights in registers as bytes do.
+constexpr size_t kByteColumns = kHas32Registers ? 4 : 2, kWordColumns = 2;
 
 template <typename D>
 HWY_INLINE hn::Vec<D> BroadcastFourBytes(D d, const void* bytes) {
@@ -55,7 +56,11 @@ template <size_t kRun>
 struct Run {
   template <size_t kColumns>
   struct Step {
-    static constexpr size_t kQuads = kRun, kRowBytes = 4 * kRun, kMostRows = kHas32Registers ? 8 : 4;
+    static constexpr size_t kQuads = kRun, kRowBytes = 4 * kRun,
+                            kMostRows = !kHas32Registers ? (kColumns > kByteColumns ? 1 : 4)
+                                        : kColumns <= 2  ? 8
+                                        : kRun == 1      ? 6
+                                                         : 4;
 
     HWY_INLINE Step(const int8_t* const* columns, const GemmBlock& /*block*/) {
       Unrolled<kRun * kColumns>([&](size_t i) BITLANE_INLINED {
@@ -84,7 +89,7 @@ struct Run {
 
 template <size_t kColumns>
 struct WordStep {
-  static constexpr size_t kQuads = 1, kRowBytes = 8, kMostRows = !kHas32Registers ? 4 : kColumns > 2 ? 4 : 8;
+  static constexpr size_t kQuads = 1, kRowBytes = 8, kMostRows = kColumns > kWordColumns ? 1 : kHas32Registers ? 8 : 4;
 
   HWY_INLINE WordStep(const int8_t* const* columns, const GemmBlock& block) {
     Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
@@ -142,8 +147,8 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
       const Step step(columns, block);
       Unrolled<(kRows == 1 ? kColumns : 1)>([&](size_t c) BITLANE_INLINED {
         if (kRows == 1 && !prefetches) return;
-        for (size_t line = 0; line < Step::kQuads * kVectorBytes; line += 64)
-          __builtin_prefetch(columns[c] + ahead + line, 0, 2);
+        Unrolled<(Step::kQuads * kVectorBytes + 63) / 64>(
+            [&](size_t line) BITLANE_INLINED { __builtin_prefetch(columns[c] + ahead + 64 * line, 0, 2); });
       });
       Unrolled<kRows>([&](size_t r) BITLANE_INLINED { step.Add(rows + r * row_bytes, sums[r]); });
       Unrolled<kColumns>([&](size_t c) BITLANE_INLINED {
@@ -165,7 +170,7 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row) {
 template <template <size_t> class StepOf, size_t kColumns>
 void Multiply(const GemmBlock& original) {
   const GemmBlock block = original;  // A copy cannot alias the sums.
-  MultiplyRows<StepOf, kColumns, (kColumns > kBlockColumns ? 1 : StepOf<kColumns>::kMostRows)>(block, 0);
+  MultiplyRows<StepOf, kColumns, StepOf<kColumns>::kMostRows>(block, 0);
 }
 
 template <size_t kColumns>
@@ -186,7 +191,7 @@ void AddSpills(const GemmBlock& original, size_t first_row, std::span<const Spil
 
 template <ByteProducts kProducts>
 constexpr GemmKernels MakeKernels() {
-  GemmKernels kernels = {.block_columns = kBlockColumns, .multiply = {}, .add_spills = {}};
+  GemmKernels kernels = {.byte_columns = kByteColumns, .word_columns = kWordColumns, .multiply = {}, .add_spills = {}};
   [&]<size_t... kLess>(std::index_sequence<kLess...>) {
     const auto set = [&](RowForm form, size_t less, GemmKernels::Multiply* kernel) {
       kernels.multiply[static_cast<size_t>(form)][less] = kernel;

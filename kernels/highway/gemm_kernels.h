@@ -50,7 +50,7 @@ struct GemmKernels {
   // sums[column][row] = initial[column] + rows[row] * weights[column]. Touches no other row, and never allocates.
   using Multiply = void(const GemmBlock& block);
 
-  size_t block_columns;                      // The best for a call with many rows.
+  size_t byte_columns, word_columns;         // The best for a call with many rows.
   Multiply* multiply[4][kMostBlockColumns];  // By form and column count less one; null where the target lacks one.
 
   // By column count less one: adds the products of `spills` to the block's sums. `first_row` is the block's.
