@@ -7,6 +7,7 @@
 
 #include "graph/rewrites/rewriter.h"
 #include "graph/rewrites/rules.h"
+#include "graph/rewrites/strides.h"
 
 namespace bitlane {
 namespace {
@@ -38,7 +39,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluate) {
   for (const std::span<const Rule> rules : kPasses) {
     BITLANE_ASSIGN_OR_RETURN(result, Rewriter::Apply(rules, result, evaluate));
   }
-  return result;
+  return HoistStrides(result, evaluate);
 }
 
 }  // namespace bitlane

@@ -154,3 +154,38 @@ def test_unread_nodes_go(case):
     x = case.feed("INT8", [1, 5, 5, 2])
     layer(case, x)
     assert kernels_of(case, case.clamp(x)) == ["Clamp"]
+
+
+def spaced(case, x, taps, stride=(1, 1)):
+    """A convolution to four channels of int8, padded so that only its stride changes the size."""
+    weights = case.constant("INT8", case.values("INT8", [4, taps, taps, 4]))
+    shape = [1, *((size - 1) // step + 1 for size, step in zip(x.shape[1:3], stride, strict=True)), 4]
+    window = {"pad": [taps // 2] * 4, "stride": list(stride), "dilation": [1, 1], "input_zp": 3, "weight_zp": 0}
+    sums = case.op("CONV2D", [x, weights, case.constant("INT32", [1, 2, 3, 4])], "INT32", shape, **window)
+    return case.rescale(sums, "INT8", 38)
+
+
+def greater(case, a, b):
+    wide = case.op("MAXIMUM", [case.op("CAST", [x], "INT32", x.shape) for x in (a, b)], "INT32", a.shape)
+    return case.op("CAST", [wide], "INT8", a.shape)
+
+
+@pytest.mark.parametrize(("strides", "slices"), [([(2, 2), (2, 2)], 1), ([(2, 3)], 1), ([(2, 2), (2, 3)], 0)])
+def test_pixels_that_every_reader_skips_are_not_computed(case, strides, slices):
+    x = case.feed("INT8", [1, 13, 13, 4])
+    block = greater(case, x, spaced(case, spaced(case, x, 3), 1))
+    assert kernels_of(case, *(spaced(case, block, 1, stride) for stride in strides)).count("Slice") == slices
+
+
+def test_random_strided_networks_keep_their_bytes():
+    for seed in range(60):
+        case = Case(seed=seed)
+        values = [case.feed("INT8", [1, 25, 25, 4])]
+        for _ in range(8):
+            x = case.pick(values[-3:])
+            stride = [case.pick([1, 1, 2]) if size % 2 else 1 for size in x.shape[1:3]]
+            twin = case.pick([value for value in values if value.shape == x.shape])
+            values.append(
+                greater(case, x, twin) if case.pick([0, 0, 1]) else spaced(case, x, case.pick([1, 1, 3]), stride)
+            )
+        assert steps_of(case, *values[-case.pick([1, 2]) :])
