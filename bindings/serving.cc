@@ -1,5 +1,6 @@
 #include "bindings/serving.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -32,11 +33,12 @@ class Mailbox {
     posted_.wait(lock, [&] { return !letters_.empty(); });
   }
 
-  // The oldest letter, or none.
-  std::list<Letter> Take() {
+  // The letter with this key, or the oldest if the key is negative, or none.
+  std::list<Letter> Take(int64_t key) {
     const std::scoped_lock lock(mutex_);
+    const auto found = key < 0 ? letters_.begin() : std::ranges::find(letters_, key, &Letter::first);
     std::list<Letter> taken;
-    if (!letters_.empty()) taken.splice(taken.end(), letters_, letters_.begin());
+    if (found != letters_.end()) taken.splice(taken.end(), letters_, found);
     return taken;
   }
 
@@ -145,8 +147,8 @@ void DefineServing(py::module_& module, py::class_<Session>& session, py::class_
   py::class_<Mailbox, std::unique_ptr<Mailbox, py::nodelete>>(module, "Mailbox")
       .def(py::init<>())
       .def("wait", [](Mailbox& self) { Blocking([&] { self.Wait(); }); })
-      .def("take", [](Mailbox& self) -> py::object {
-        std::list<Mailbox::Letter> taken = self.Take();
+      .def("take", [](Mailbox& self, int64_t key) -> py::object {
+        std::list<Mailbox::Letter> taken = self.Take(key);
         if (taken.empty()) return py::none();
         return py::make_tuple(taken.front().first, ToOutcome(taken.front().second));
       });

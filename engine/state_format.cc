@@ -85,7 +85,9 @@ absl::StatusOr<std::vector<std::byte>> StateFormat::Read(std::string_view saved)
   }
   body.remove_prefix(kHeadBytes);
   if (!body.starts_with(model_) || body.size() != model_.size() + state_bytes_) {
-    return InputError("the saved state is from another model; expected the same file, signature and shapes of state");
+    return InputError(
+        "the saved state is from another model; expected the same file, byte for byte (in JSON, line ends too), "
+        "and the same signature and shapes of state");
   }
 
   const auto* const state = reinterpret_cast<const std::byte*>(body.data()) + model_.size();

@@ -28,6 +28,14 @@ def each_request(requests: Requests, expected: Sequence[TensorInfo]) -> Iterator
     return (request if type(request) is list else _ordered(request, expected) for request in requests)
 
 
+def list_sequence(requests: Requests, expected: Sequence[TensorInfo]) -> list[Request]:
+    """A sequence that cannot be cut into requests counts as one bad request."""
+    try:
+        return list(each_request(requests, expected))
+    except InputError as error:
+        return [error]
+
+
 def _ordered(request: Any, expected: Sequence[TensorInfo]) -> Request:
     try:
         return in_order(request, expected)
@@ -38,7 +46,10 @@ def _ordered(request: Any, expected: Sequence[TensorInfo]) -> Request:
 def _unstack(stacks: Sequence[ArrayLike], expected: Sequence[TensorInfo]) -> Iterator[Request]:
     arrays = [np.asarray(stack) for stack in stacks]
     if len(arrays) != len(expected):
-        raise InputError(f"got {len(arrays)} stacked arrays; expected one for each of {', '.join(map(str, expected))}")
+        raise InputError(
+            f"got {len(arrays)} arrays; expected requests, as in [[x0], [x1]], "
+            f"or one stack for each of {', '.join(map(str, expected))}"
+        )
     for i, (array, info) in enumerate(zip(arrays, expected, strict=True)):
         if array.ndim > 0 and (1, *array.shape[1:]) == info.shape:
             arrays[i] = array[:, np.newaxis]

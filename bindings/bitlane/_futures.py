@@ -8,6 +8,7 @@ import itertools
 import math
 import os
 import threading
+import time
 from concurrent import futures
 
 from numpy.typing import ArrayLike
@@ -17,10 +18,23 @@ from bitlane._errors import InputError
 from bitlane._tensors import Array
 
 
+_OLDEST = -1
+
+
 class RequestFuture(futures.Future[list[Array]]):
     """It counts as pending even while its request runs, since that can still be cancelled."""
 
-    _ticket: _core.Ticket | None = None
+    def __init__(self, key: int, owner: object) -> None:
+        super().__init__()
+        self._key = key
+        self._owner = owner
+        self._ticket: _core.Ticket | None = None
+
+    def result(self, timeout: float | None = None) -> list[Array]:
+        return super().result(courier.help(self, timeout))
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        return super().exception(courier.help(self, timeout))
 
     def cancel(self) -> bool:
         """Stops the request and leaves its stream's state as it was, unless it has already been computed."""
@@ -45,17 +59,17 @@ class Courier:
         self._keys = itertools.count()
         self._starting = threading.Lock()
         self._thread: threading.Thread | None = None
-        self._delivering = threading.RLock()
 
     def submit(
-        self, target: _core.Session | _core.Stream, inputs: list[ArrayLike], timeout: float | None
+        self, owner: object, target: _core.Session | _core.Stream, inputs: list[ArrayLike], timeout: float | None
     ) -> RequestFuture:
+        """`owner` stands for the session that the target is or belongs to."""
         if timeout is not None and math.isnan(timeout):
             raise InputError("timeout is nan; expected seconds, or None")
         if self._thread is None:
             self._start()
         key = next(self._keys)
-        future = self._pending[key] = RequestFuture()
+        future = self._pending[key] = RequestFuture(key, owner)
         try:
             future._ticket = target.submit(inputs, math.inf if timeout is None else timeout, self._mailbox, key)
         except Exception:
@@ -63,12 +77,29 @@ class Courier:
             raise
         return future
 
-    def deliver(self) -> None:
-        """Completes the futures of all the answers that have come."""
-        with self._delivering:
-            while letter := self._mailbox.take():
-                key, outcome = letter
-                self._pending.pop(key)._complete(outcome)
+    def help(self, future: RequestFuture, timeout: float | None) -> float | None:
+        """Lets a callback wait for a future that only its own thread would complete. Returns the time left to wait."""
+        if threading.current_thread() is not self._thread:
+            return timeout
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while not future.done() and not self._deliver(future._key) and time.monotonic() < deadline:
+            time.sleep(1e-4)
+        return 0
+
+    def finish(self, owner: object) -> None:
+        """Completes the futures of a closed session here, since the usual thread may be held up in a callback."""
+        own = [future for future in list(self._pending.values()) if future._owner is owner and future._ticket]
+        for future in own:
+            self._deliver(future._key)
+        futures.wait([future for future in own if not future.done()])
+
+    def restart(self) -> None:
+        """Starts afresh in a forked child. Pending requests stay with the parent, and so do their callbacks."""
+        for future in self._pending.values():
+            if future._state != "FINISHED":  # `done` would take a lock that a vanished thread may hold.
+                futures.Future.__init__(future)
+                future._complete(futures.CancelledError())
+        Courier.__init__(self)
 
     def cancel_all(self) -> None:
         """Keeps requests from running while the process unloads its libraries."""
@@ -76,6 +107,15 @@ class Courier:
         for future in reversed(pending):
             future.cancel()
         futures.wait(pending, timeout=5)  # A callback that never returns must not keep the process alive.
+
+    def _deliver(self, key: int) -> bool:
+        if letter := self._mailbox.take(key):
+            key, outcome = letter
+            try:
+                self._pending[key]._complete(outcome)
+            finally:
+                self._pending.pop(key, None)
+        return letter is not None
 
     def _start(self) -> None:
         with self._starting:
@@ -89,9 +129,10 @@ class Courier:
             self._mailbox.wait()
             # A callback's CancelledError or SystemExit gets past Future's own guard, and must not end the deliveries.
             with contextlib.suppress(BaseException):
-                self.deliver()
+                while self._deliver(_OLDEST):
+                    pass
 
 
 courier = Courier()
 atexit.register(courier.cancel_all)
-os.register_at_fork(after_in_child=lambda: Courier.__init__(courier))
+os.register_at_fork(after_in_child=courier.restart)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bitlane import _core
-from bitlane._batches import Requests, each_request, in_slices, raise_first
+from bitlane._batches import Requests, each_request, in_slices, list_sequence, raise_first
 from bitlane._errors import Error, InputError
 from bitlane._futures import courier
 from bitlane._tensors import Array, Inputs, TensorInfo, in_order
@@ -112,6 +112,7 @@ class Session:
         else:
             loaded = _core.Session.load(os.fsencode(model), options)
         self._loaded: _core.Session | None = loaded
+        self._owner = object()  # Marks its futures, which must not keep the model alive.
         self._last_metrics: dict[str, Any] = {}
         self._inputs = [TensorInfo(**fields) for fields in loaded.inputs()]
         self._outputs = [TensorInfo(**fields) for fields in loaded.outputs()]
@@ -137,7 +138,7 @@ class Session:
 
         After `timeout` seconds the request is not started, or is stopped, and its future raises `DeadlineExceeded`.
         """
-        return courier.submit(self._open(), in_order(inputs, self._inputs), timeout)
+        return courier.submit(self._owner, self._open(), in_order(inputs, self._inputs), timeout)
 
     def run_batch(self, requests: Requests, *, return_exceptions: bool = False) -> list[Any]:
         """Runs any number of requests on all of the session's threads, and returns what `run` would for each.
@@ -156,7 +157,7 @@ class Session:
     def run_sequences(self, sequences: Iterable[Requests], *, return_exceptions: bool = False) -> list[list[Any]]:
         """As `run_batch` on each sequence, but its requests are the calls of one fresh stream."""
         results: list[list[Any]] = []
-        listed = (list(each_request(sequence, self._inputs)) for sequence in sequences)
+        listed = (list_sequence(sequence, self._inputs) for sequence in sequences)
         for outcomes in in_slices(self._open().run_sequences, listed):
             if not return_exceptions:
                 for number, sequence in enumerate(outcomes, len(results)):
@@ -174,9 +175,8 @@ class Session:
         It starts from fresh state, or from what `Stream.save` gave.
         """
         loaded = self._open()
-        return Stream(
-            loaded.stream() if saved is None else loaded.resume_stream(bytes(memoryview(saved))), self._inputs
-        )
+        stream = loaded.stream() if saved is None else loaded.resume_stream(bytes(memoryview(saved)))
+        return Stream(stream, self._inputs, self._owner)
 
     def plan(self) -> list[PlanStep]:
         """The steps that `run` takes, in order."""
@@ -193,15 +193,15 @@ class Session:
         """
         if (loaded := self._loaded) is not None:
             loaded.close(cancel)
-            courier.deliver()
+            courier.finish(self._owner)
             self._last_metrics = loaded.metrics()
             self._loaded = None
 
     def __enter__(self) -> Session:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.close(cancel=kind is KeyboardInterrupt)
 
     def _open(self) -> _core.Session:
         if (loaded := self._loaded) is None:
@@ -216,8 +216,9 @@ class Stream:
     it. One that fails, expires or is cancelled leaves the state as it was.
     """
 
-    def __init__(self, stream: _core.Stream, inputs: Sequence[TensorInfo]) -> None:
+    def __init__(self, stream: _core.Stream, inputs: Sequence[TensorInfo], owner: object) -> None:
         self._stream = stream
+        self._owner = owner
         self._inputs = inputs
 
     def run(self, inputs: Inputs) -> list[Array]:
@@ -226,7 +227,7 @@ class Stream:
 
     def submit(self, inputs: Inputs, timeout: float | None = None) -> Future[list[Array]]:
         """As `Session.submit`. It may be merged with the calls of other streams."""
-        return courier.submit(self._stream, in_order(inputs, self._inputs), timeout)
+        return courier.submit(self._owner, self._stream, in_order(inputs, self._inputs), timeout)
 
     def trace(self, inputs: Inputs) -> dict[str, Array]:
         """As `run`, but returns what `Session.trace` does."""
@@ -245,7 +246,7 @@ class Stream:
         self._stream.reset()
 
     def __copy__(self) -> Stream:
-        return Stream(self._stream.copy(), self._inputs)
+        return Stream(self._stream.copy(), self._inputs, self._owner)
 
     def __deepcopy__(self, _: object) -> Stream:
         return self.__copy__()

@@ -287,7 +287,8 @@ void Scheduler::Settle(Lock& lock, Requests ended) {
 
   // Whoever ends a batch comes here next, so no task is needed while all threads are taken.
   const int wanted = static_cast<int>(std::min<size_t>(limits_.threads, queue.running + queue.ready.size()));
-  if (const int missing = wanted - std::max(queue.drivers, queue.running); is_due && missing > 0) {
+  const int at_work = std::max(queue.drivers - queue.answering, queue.running);
+  if (const int missing = std::min(wanted - at_work, limits_.threads - queue.drivers); is_due && missing > 0) {
     queue.drivers += missing;
     lock.unlock();
     int failed = 0;
@@ -305,6 +306,7 @@ void Scheduler::Deliver(Lock& lock, Requests ended) {
   Queue& queue = *queue_;
   queue.unanswered -= static_cast<int>(ended.remove_if([](const auto& request) { return !request->callback; }));
   while (!ended.empty()) {
+    ++queue.answering;
     lock.unlock();
     ++callbacks_under_way;
     for (const auto& request : ended) {
@@ -312,6 +314,7 @@ void Scheduler::Deliver(Lock& lock, Requests ended) {
     }
     --callbacks_under_way;
     lock.lock();
+    --queue.answering;
 
     queue.unanswered -= static_cast<int>(ended.size());
     for (const auto& request : std::exchange(ended, {})) {

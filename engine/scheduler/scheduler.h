@@ -85,6 +85,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     int unanswered = 0;  // Requests that are pending, or whose callbacks have not returned.
     int running = 0;     // Batches.
     int drivers = 0;     // Tasks on the pool.
+    int answering = 0;   // Threads that are making callbacks.
     int64_t alarm = kNever;
     bool closed = false;
     std::condition_variable drained;

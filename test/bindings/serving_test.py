@@ -113,6 +113,8 @@ def test_each_sequence_has_a_fresh_stream(lstm_path):
         same(found, [stream.run([x]) for x in sequence])
     with pytest.raises(bitlane.InputError, match="sequence 1, request 0"):
         session.run_sequences([sequences[1], [[]]])
+    (good,), (bad,) = session.run_sequences([sequences[1], np.zeros((2, 3), np.int8)], return_exceptions=True)
+    assert isinstance(good, list) and isinstance(bad, bitlane.InputError)
 
 
 def test_a_full_queue_refuses_and_deadlines_free_it(countdown):
@@ -155,6 +157,30 @@ def test_a_callback_may_close_its_session(countdown):
     endless = occupy(session)
     session.submit(FOREVER, timeout=0.02).add_done_callback(lambda _: (session.close(cancel=True), closed.set()))
     closed.wait()
+    assert endless.cancelled()
+
+
+def test_a_callback_that_waits_holds_up_neither_closing_nor_its_own_request(countdown):
+    session, other = bitlane.Session(countdown), bitlane.Session(countdown)
+    entered, closed, second_stage = threading.Event(), threading.Event(), futures.Future()
+
+    def callback(_):
+        entered.set()
+        closed.wait()
+        second_stage.set_result(session.submit([np.int32([4])]).result())
+
+    session.submit(FOREVER, timeout=0.2).add_done_callback(callback)
+    entered.wait()
+    drained = other.submit([np.int32([3])])
+    other.close()
+    closed.set()
+    assert drained.result(timeout=0)[0] == 3 and second_stage.result()[0] == 4
+
+
+def test_an_interrupt_cancels_what_a_with_block_would_drain(countdown):
+    with pytest.raises(KeyboardInterrupt), bitlane.Session(countdown) as session:
+        endless = occupy(session)
+        raise KeyboardInterrupt
     assert endless.cancelled()
 
 
@@ -263,6 +289,16 @@ def test_exits_with_requests_queued_and_running(countdown):
     assert in_new_process(code, countdown) == ["100"]
 
 
+def test_a_pending_request_is_cancelled_only_in_the_child(countdown):
+    code = """
+        endless = bitlane.Session(sys.argv[1]).submit([np.int32([-1])])
+        if (child := os.fork()) == 0:
+            os._exit(0 if endless.cancelled() else 1)
+        print(os.waitpid(child, 0)[1], endless.done())
+    """
+    assert in_new_process(code, countdown) == ["0", "False"]
+
+
 def test_a_child_forked_under_load_keeps_working(lstm_path):
     code = """
         session, x = bitlane.Session(sys.argv[1]), np.ones([1, 5, 3], np.int8)
@@ -274,15 +310,17 @@ def test_a_child_forked_under_load_keeps_working(lstm_path):
             return session.run_batch([[x]] * 40) + [future.result() for future in submitted]
 
         def load():
-            while True:
+            while len(children) < 10:
                 answers()
 
+        children = []
         for _ in range(2):
-            threading.Thread(target=load, daemon=True).start()
-        for _ in range(20):
+            threading.Thread(target=load).start()
+        while len(children) < 10:
             time.sleep(0.002)
             if (child := os.fork()) == 0:
                 os._exit(0 if np.array_equal(answers(), [expected] * 49) else 1)
-            print(os.waitpid(child, 0)[1])
+            children.append(child)
+        print(*(os.waitpid(child, 0)[1] for child in children))
     """
-    assert in_new_process(code, lstm_path) == ["0"] * 20
+    assert in_new_process(code, lstm_path) == ["0"] * 10

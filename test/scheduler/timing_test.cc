@@ -194,6 +194,17 @@ TEST_F(SchedulerTest, ACallbackMayCloseReleaseAndThrow) {
   EXPECT_TRUE(watched.expired());
 }
 
+TEST_F(SchedulerTest, ASlowCallbackLeavesRequestsToOtherThreads) {
+  Open({.threads = 2, .max_queue = 8});
+  const auto done = [&](const Answer&) {
+    Submit(2);
+    EXPECT_EQ(tasks.size(), 2);
+  };
+  ASSERT_TRUE(scheduler->Submit(NewRequest(1, nullptr, done), kNever).ok());
+  Work();
+  EXPECT_EQ(answers, Texts{"2"});
+}
+
 TEST_F(SchedulerTest, WithoutThreadsItRunsOnTheCallersAndRefusesDeadlines) {
   Open({.threads = 2, .max_queue = 8});
   executor_refuses = true;
