@@ -17,7 +17,6 @@ from bitlane import _core
 from bitlane._errors import InputError
 from bitlane._tensors import Array
 
-
 _OLDEST = -1
 
 
