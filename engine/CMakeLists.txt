@@ -24,14 +24,13 @@ target_link_options(bitlane PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DI
 set_target_properties(bitlane PROPERTIES LINKER_LANGUAGE CXX SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                          INSTALL_RPATH_USE_LINK_PATH ON)
 
-if(NOT SKBUILD)
-  include(CMakePackageConfigHelpers)
-  set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/bitlane")
-  configure_file("${PROJECT_SOURCE_DIR}/cmake/bitlane-config.cmake.in" bitlane-config.cmake @ONLY)
-  write_basic_package_version_file(bitlane-config-version.cmake COMPATIBILITY SameMinorVersion)
-  install(TARGETS bitlane EXPORT bitlane-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-  install(DIRECTORY include/ TYPE INCLUDE)
-  install(EXPORT bitlane-targets NAMESPACE bitlane:: DESTINATION "${package_dir}")
-  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/bitlane-config.cmake"
-                "${CMAKE_CURRENT_BINARY_DIR}/bitlane-config-version.cmake" DESTINATION "${package_dir}")
-endif()
+# A wheel takes only the component "python".
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/bitlane")
+configure_file("${PROJECT_SOURCE_DIR}/cmake/bitlane-config.cmake.in" bitlane-config.cmake @ONLY)
+write_basic_package_version_file(bitlane-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS bitlane EXPORT bitlane-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY include/ TYPE INCLUDE)
+install(EXPORT bitlane-targets NAMESPACE bitlane:: DESTINATION "${package_dir}")
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/bitlane-config.cmake"
+              "${CMAKE_CURRENT_BINARY_DIR}/bitlane-config-version.cmake" DESTINATION "${package_dir}")
