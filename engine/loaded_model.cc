@@ -66,7 +66,7 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const Model
                                                                      std::shared_ptr<ThreadPool> pool) {
   const ForkDelay delay;
   const DefaultFloatEnvironment environment;
-  const auto loaded = std::make_shared<LoadedModel>();
+  auto loaded = std::make_shared<LoadedModel>();
   BITLANE_ASSIGN_OR_RETURN(const ImportOptions import_options, MakeImportOptions(options));
   BITLANE_ASSIGN_OR_RETURN(loaded->model_, Import(file, import_options));
   const Model& model = loaded->model_;

@@ -21,7 +21,7 @@ auto WithoutExceptions(Work work) -> decltype(work()) {
 
 // Calls `work`, and tells whether it returned instead of throwing.
 template <typename Work>
-bool Succeeds(Work work) {
+bool Succeeds(Work&& work) {
   try {
     work();
     return true;

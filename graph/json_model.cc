@@ -67,7 +67,7 @@ absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view
   flatbuffers::Parser parser(options);
   if (!parser.Parse(std::string(schema).c_str())) return absl::InternalError(parser.error_);
   // Parse would follow an `include` in the text to the disk.
-  if (!parser.ParseJson(json.text().data())) return ParseError(json.text(), parser.error_);
+  if (!parser.ParseJson(reinterpret_cast<const char*>(json.data.get()))) return ParseError(json.text(), parser.error_);
   return ModelFile::Copy(
       {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()});
 }

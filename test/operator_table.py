@@ -39,7 +39,8 @@ NOTES = {
 def registered(pattern):
     """The operators that the importer's files list."""
     source = "".join(path.read_text() for path in ROOT.glob(pattern))
-    lists = re.findall(r"Lowering kLowerings\[\] = \{(.*?)\n\};", source, re.DOTALL)
+    lists = re.findall(r"Lowering k\w+\[\] = \{(.*?)\n\};", source, re.DOTALL)
+    assert lists, f"{pattern} has no list of lowerings"
     return set(re.findall(r'\{\s*"(\w+)",', "".join(lists)))
 
 

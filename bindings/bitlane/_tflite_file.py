@@ -82,7 +82,8 @@ class TfliteFile:
         data = self._buffers[buffer].array(0, np.uint8) if buffer < len(self._buffers) else np.empty(0)
         if not data.size or data.size != np.prod(details["shape"]) * np.dtype(details["dtype"]).itemsize:
             return None
-        return data.view(details["dtype"]).reshape(details["shape"])
+        values: Array = data.view(details["dtype"])
+        return values.reshape(details["shape"])
 
 
 def _names(signature: Table, field: int) -> dict[str, int]:

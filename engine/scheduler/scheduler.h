@@ -92,8 +92,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     Meter meter;
   };
 
-  static const absl::Status& StatusOf(const absl::Status& status) { return status; }
-  static const absl::Status& StatusOf(const Answer& answer) { return answer.status(); }
+  static absl::Status StatusOf(const absl::Status& status) { return status; }
+  static absl::Status StatusOf(const Answer& answer) { return answer.status(); }
 
   void Drive();
   void Ring();

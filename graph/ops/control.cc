@@ -34,7 +34,8 @@ absl::Status CheckTypes(std::string_view role, const Types& found, const Types& 
 Inferred If::Infer(Operands inputs) const {
   if (inputs.empty()) return ModelError("has no inputs; expected a condition");
   BITLANE_RETURN_IF_ERROR(CheckOneElement("condition", *inputs[0], ElementType::kBool));
-  const Types arguments = TypesOf(inputs.subspan(1)), results = TypesOf(*then_graph, then_graph->outputs);
+  const Types arguments = TypesOf(inputs.subspan(1));
+  Types results = TypesOf(*then_graph, then_graph->outputs);
   BITLANE_RETURN_IF_ERROR(CheckTypes("the then branch takes", TypesOf(*then_graph, then_graph->inputs), arguments));
   BITLANE_RETURN_IF_ERROR(CheckTypes("the else branch takes", TypesOf(*else_graph, else_graph->inputs), arguments));
   BITLANE_RETURN_IF_ERROR(CheckTypes("the else branch returns", TypesOf(*else_graph, else_graph->outputs), results));
@@ -42,7 +43,7 @@ Inferred If::Infer(Operands inputs) const {
 }
 
 Inferred While::Infer(Operands inputs) const {
-  const Types types = TypesOf(inputs);
+  Types types = TypesOf(inputs);
   BITLANE_RETURN_IF_ERROR(CheckTypes("the condition takes", TypesOf(*condition, condition->inputs), types));
   BITLANE_RETURN_IF_ERROR(CheckTypes("the body takes", TypesOf(*body, body->inputs), types));
   BITLANE_RETURN_IF_ERROR(CheckTypes("the body returns", TypesOf(*body, body->outputs), types));

@@ -98,7 +98,7 @@ absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorTy
   if (stored.size() < offsets.size() * width) {
     return ModelError("stores ", stored.size() / width, " elements; its sparsity places ", offsets.size());
   }
-  const auto dense = AllocateBytes(type.bytes());
+  auto dense = AllocateBytes(type.bytes());
   for (size_t i = 0; i < offsets.size(); ++i) std::copy_n(&stored[i * width], width, dense.get() + offsets[i] * width);
   return dense;
 }

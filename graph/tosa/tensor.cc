@@ -64,7 +64,7 @@ absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type)
   if (tensor.data.size() < needed) {
     return ModelError("tensor ", Describe(tensor), " has ", tensor.data.size(), " bytes of data; expected ", needed);
   }
-  const auto data = AllocateBytes(type.bytes());
+  auto data = AllocateBytes(type.bytes());
   if (needed == type.bytes() && type.element != kBool && type.element != kInt4) {
     std::copy_n(std::as_bytes(tensor.data).data(), needed, data.get());
   } else {

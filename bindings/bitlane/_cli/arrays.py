@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -38,14 +39,16 @@ def reading(source: object) -> Iterator[None]:
 
 
 def open_npz(path: Path) -> np.lib.npyio.NpzFile:
-    return np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
+    file: Any = path.open("rb")  # Some releases of NumPy declare that they take a text file.
+    return np.lib.npyio.NpzFile(file, own_fid=True)
 
 
 def read_array(path: Path, info: TensorInfo) -> Array:
     """A .npy file's array, or a flat array of `info`'s type. Only a text file is read into memory at once."""
     suffix = path.suffix.lower()
     if suffix == ".npy":
-        return np.lib.format.open_memmap(path, "r")
+        mapped: Array = np.lib.format.open_memmap(path, "r")
+        return mapped
     if suffix in RAW_SUFFIXES:
         return np.memmap(path, info.dtype, "r")
     if suffix in TEXT_SUFFIXES:

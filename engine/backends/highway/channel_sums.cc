@@ -20,8 +20,8 @@ constexpr size_t kChunkRows = 64;
 // An offer that calls fill(inputs, row, first channel, channels, initial, sums) for each row of each column,
 // and stores the sums. A unit of work is a row.
 template <typename Fill>
-Offers OfferColumns(const Site& site, const char* name, double element_cost, std::vector<ChannelSums> channels,
-                    std::optional<Requantization> requantization, Fill fill) {
+Offers OfferColumns(const Site& site, const char* name, double element_cost, const std::vector<ChannelSums>& channels,
+                    const std::optional<Requantization>& requantization, Fill fill) {
   const size_t count = channels.size(), lanes = TraitsOf(site.options.target).lanes;
   const auto prepare = [=, target = site.options.target] {
     return MakeStep([=, stage = OutputStage(target, channels, ElementType::kInt32, requantization)](const Call& call) {

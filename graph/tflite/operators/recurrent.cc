@@ -28,13 +28,13 @@ absl::Status FinishLikeInput(Operator& op, const Tensor& sequence) {
 }
 
 template <typename Options>
-Lstm LstmOptions(const Options& options, bool time_major, Tensor input) {
+Lstm LstmOptions(const Options& options, bool time_major, const Tensor& input) {
   return {.activation = options.fused_activation_function(),
           .cell_clip = options.cell_clip(),
           .projection_clip = options.proj_clip(),
           .time_major = time_major,
           .asymmetric = options.asymmetric_quantize_inputs(),
-          .input = std::move(input)};
+          .input = input};
 }
 
 absl::Status LowerSequenceLstm(Operator& op) {
