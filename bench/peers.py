@@ -56,6 +56,14 @@ def sample_inputs(model: Path) -> Arrays:
     ]
 
 
+def label_of(model: Path) -> str:
+    return model.parent.name if model.stem == "model" else model.stem
+
+
+def reference(model: Path, inputs: Arrays) -> Arrays:
+    return bitlane.Session(model, backends=[]).run(inputs)
+
+
 def share_differing(got: Arrays, want: Arrays) -> float:
     differing = sum(np.count_nonzero(a.reshape(b.shape) != b) for a, b in zip(got, want, strict=True))
     return float(differing / sum(b.size for b in want))
@@ -88,8 +96,8 @@ def measure_load(name: str, model: Path, threads: int, inputs: Arrays) -> tuple[
 
 def compare(model: Path, args: argparse.Namespace) -> dict[str, Result]:
     inputs = sample_inputs(model)
-    want = bitlane.Session(model, backends=[]).run(inputs)
-    runners: dict[str, Loaded] = {}
+    want = reference(model, inputs)
+    runners: dict[str, tuple[Loaded, Arrays]] = {}
     results: dict[str, Result] = {}
     for name in ["bitlane", *args.peers] if model.suffix == ".tflite" else ["bitlane"]:
         if name == "micro" and len(runners) > 1:
@@ -98,24 +106,29 @@ def compare(model: Path, args: argparse.Namespace) -> dict[str, Result]:
             loaded = RUNTIMES[name].load(model, args.threads)
             loaded.reset()
             results[name] = Result(share_differing(loaded.run(inputs), want))
-            runners[name] = loaded
+            runners[name] = loaded, inputs
         except (RuntimeError, ValueError) as error:
             print(f"  {name} cannot run it: {str(error).strip().splitlines()[-1][:100]}")
 
-    for _ in range(args.turns):
-        for name, loaded in runners.items():
-            time.sleep(PAUSE_SECONDS if args.threads > 1 else 0)
-            results[name].turns.append(take_turn(loaded, inputs))
+    for twin in args.twins:
+        loaded, own_inputs = RUNTIMES["bitlane"].load(twin, args.threads), sample_inputs(twin)
+        runners[label_of(twin)] = loaded, own_inputs
+        results[label_of(twin)] = Result(share_differing(loaded.run(own_inputs), reference(twin, own_inputs)))
 
-    for name, result in results.items() if args.load else ():
+    for _ in range(args.turns):
+        for name, runner in runners.items():
+            time.sleep(PAUSE_SECONDS if args.threads > 1 else 0)
+            results[name].turns.append(take_turn(*runner))
+
+    for name in results.keys() & RUNTIMES.keys() if args.load else ():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             loads = [pool.submit(measure_load, name, model, args.threads, inputs) for _ in range(3)]
-            result.load_seconds, result.resident_bytes = sorted(load.result() for load in loads)[1]
+            results[name].load_seconds, results[name].resident_bytes = sorted(load.result() for load in loads)[1]
     return results
 
 
 def describe(name: str, result: Result, own: Result) -> str:
-    line = f"  {name:9}{result.seconds * 1e3:10.4f} ms{result.ratio_to(own):8.2f}x{result.differing:8.1%} differ"
+    line = f"  {name:24}{result.seconds * 1e3:10.4f} ms{result.ratio_to(own):8.2f}x{result.differing:8.1%} differ"
     if result.load_seconds is not None and result.resident_bytes is not None:
         line += f"   load {result.load_seconds * 1e3:.0f} ms, {result.resident_bytes / 2**20:.0f} MiB"
     return line
@@ -127,13 +140,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--turns", type=int, default=21)
     parser.add_argument("--peers", nargs="*", choices=list(RUNTIMES)[1:], default=list(RUNTIMES)[1:])
+    parser.add_argument("--twins", nargs="+", type=Path, default=[], help="other models that bitlane runs in turn")
     parser.add_argument("--load", action="store_true", help="also measure load time and resident memory")
     parser.add_argument("--json", type=Path, help="write the results here too")
     args = parser.parse_args()
 
     report, ratios = {}, []
     for model in args.models:
-        label = model.parent.name if model.stem == "model" else model.stem
+        label = label_of(model)
         print(label, flush=True)
         results = compare(model, args)
         for name, result in results.items():
@@ -143,7 +157,7 @@ def main() -> None:
             name: {**asdict(result), "seconds": result.seconds, "ratio": result.ratio_to(own)}
             for name, result in results.items()
         }
-        if peers := [result.ratio_to(own) for result in results.values() if result is not own]:
+        if peers := [result.ratio_to(own) for name, result in results.items() if name in args.peers]:
             ratios.append(min(peers))
     if ratios:
         mean = statistics.geometric_mean(ratios)

@@ -24,6 +24,7 @@ namespace py = pybind11;
 
 // A model's names need not be UTF-8. Stray bytes become escapes, so that the result can be printed and saved.
 inline py::str ToText(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
   if (text == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(text);

@@ -24,6 +24,11 @@ target_link_options(bitlane PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DI
 set_target_properties(bitlane PROPERTIES LINKER_LANGUAGE CXX SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                          INSTALL_RPATH_USE_LINK_PATH ON)
 
+if(BITLANE_FETCH_DEPENDENCIES)
+  # CMake leaves folders inside the build tree out of the path above.
+  set_property(TARGET bitlane APPEND PROPERTY INSTALL_RPATH "${PROJECT_BINARY_DIR}/deps/lib")
+endif()
+
 # A wheel takes only the component "python".
 include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/bitlane")
