@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "graph/ops/conv.h"
+#include "graph/macs.h"
+#include "graph/ops/pool.h"
 
 namespace bitlane::reference {
 namespace {
@@ -32,12 +33,10 @@ double EstimateCost(const Site& site) {
   double cost = 100;
   for (const Value* input : site.graph.operands(site.node())) cost += 3.0 * static_cast<double>(input->type.count());
   for (const ValueId id : site.node().outputs) cost += 5.0 * static_cast<double>(site.graph.values[id].type.count());
-  if (site.node().op.As<ops::Conv>() != nullptr) {
-    const TensorType& filter = site.input(1).type;
-    const int64_t depth = filter.count() / filter.shape[0];
-    cost += static_cast<double>(site.output().type.count()) * static_cast<double>(depth);
-  }
-  return cost;
+  const PoolWindow* pool = site.node().op.As<ops::MaxPool>();
+  if (const auto* average = site.node().op.As<ops::AveragePool>()) pool = &average->pool;
+  if (pool != nullptr) cost += 0.2 * static_cast<double>(site.output().type.count()) * pool->height * pool->width;
+  return cost + static_cast<double>(Macs(site.graph, site.node()));
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+"""The costs send heavy nodes to the fast kernels, however their work is split between size and batch."""
+
+import numpy as np
+import pytest
+
+import bitlane
+from support.tflite_model import Model
+
+
+def backends_of(model, output):
+    return [step.backend for step in bitlane.Session(model.finish(output)).plan() if "Variable" not in step.kernel]
+
+
+@pytest.mark.parametrize(("batch", "steps", "units"), [(1, 1, 4), (1, 500, 256), (16, 64, 256), (512, 2, 64)])
+def test_an_lstm_runs_on_highway(batch, steps, units):
+    model, shape = Model(), [batch, steps, units]
+    weights = [model.constant(np.ones((units, units)), "int8", scale=0.01) for _ in range(8)]
+    biases = [model.constant(np.zeros(units), "int64", scale=1e-6) for _ in range(4)]
+    state = [model.variable([batch, units], "int16", scale=scale) for scale in (2**-15, 2**-11)]
+    operands = [
+        model.input(shape, "int16", scale=1e-4),
+        *weights,
+        *[None] * 3,
+        *biases,
+        None,
+        None,
+        *state,
+        *[None] * 4,
+    ]
+    output = model.tensor(shape, "int16", scale=2**-15)
+    y = model.op("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, output, fused_activation_function="TANH")
+    assert backends_of(model, y) == ["highway"]
+
+
+@pytest.mark.parametrize("size", [64, 2048])
+def test_a_product_of_two_inputs_runs_on_highway(size):
+    model = Model()
+    operands = [model.input([1, size, size], "int8", scale=0.1) for _ in range(2)]
+    y = model.op("BATCH_MATMUL", operands, model.tensor([1, size, size], "int8", scale=10))
+    assert backends_of(model, y) == ["highway"]
