@@ -146,7 +146,7 @@ absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape&
 }
 
 double Cost(const Tiling& tiling) {
-  // Only the last rate is measured. The others follow from the instructions' throughput.
+  // Estimates, from the throughput of the instructions.
   using enum dnnl::cpu_isa;
   const double products_per_ns = Has(avx512_core_amx) ? 700 : Has(avx512_core_vnni) ? 230 : Has(avx2_vnni) ? 150 : 60;
   const double outputs = static_cast<double>(tiling.rows * tiling.channels),
