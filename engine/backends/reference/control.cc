@@ -126,6 +126,8 @@ class VariableStep final : public Step {
  public:
   VariableStep(size_t offset, size_t bytes) : offset_(offset), bytes_(bytes) {}
 
+  size_t scratch_bytes() const { return 0; }
+
   absl::Status Run(const Call& call) const override {
     if (call.outputs.empty()) {
       std::copy_n(call.inputs[0], bytes_, call.context.state + offset_);
@@ -140,10 +142,12 @@ class VariableStep final : public Step {
 };
 
 // A subgraph must be compiled before its memory is known, so these steps are made with the offer.
-Offers OfferStep(const Site& site, std::unique_ptr<Step> step, size_t scratch_bytes) {
-  const auto held = std::make_shared<std::unique_ptr<Step>>(std::move(step));
+template <typename ControlStep>
+Offers OfferStep(const Site& site, ControlStep step) {
+  const size_t scratch_bytes = step.scratch_bytes();
+  const auto held = std::make_shared<ControlStep>(std::move(step));
   return std::vector<Offer>{{.kernel = std::string(site.node().op.name()),
-                             .prepare = [held] { return std::move(*held); },
+                             .prepare = [held] { return std::make_unique<ControlStep>(std::move(*held)); },
                              .scratch_bytes = scratch_bytes}};
 }
 
@@ -151,32 +155,26 @@ Offers OfferIf(const Site& site) {
   const ops::If& op = *site.node().op.As<ops::If>();
   BITLANE_ASSIGN_OR_RETURN(Program then_program, Program::Compile(*op.then_graph, site.options));
   BITLANE_ASSIGN_OR_RETURN(Program else_program, Program::Compile(*op.else_graph, site.options));
-  auto step = std::make_unique<IfStep>(std::move(then_program), std::move(else_program));
-  const size_t scratch_bytes = step->scratch_bytes();
-  return OfferStep(site, std::move(step), scratch_bytes);
+  return OfferStep(site, IfStep(std::move(then_program), std::move(else_program)));
 }
 
 Offers OfferWhile(const Site& site) {
   const ops::While& op = *site.node().op.As<ops::While>();
   BITLANE_ASSIGN_OR_RETURN(Program condition, Program::Compile(*op.condition, site.options));
   BITLANE_ASSIGN_OR_RETURN(Program body, Program::Compile(*op.body, site.options));
-  auto step = std::make_unique<WhileStep>(std::move(condition), std::move(body), site.graph.operands(site.node()));
-  const size_t scratch_bytes = step->scratch_bytes();
-  return OfferStep(site, std::move(step), scratch_bytes);
+  return OfferStep(site, WhileStep(std::move(condition), std::move(body), site.graph.operands(site.node())));
 }
 
 Offers OfferScan(const Site& site) {
   const Graph& body = *site.node().op.As<ops::Scan>()->body;
   BITLANE_ASSIGN_OR_RETURN(Program program, Program::Compile(body, site.options));
-  auto step = std::make_unique<ScanStep>(std::move(program), site.graph.operands(site.node()), body.outputs.size());
-  const size_t scratch_bytes = step->scratch_bytes();
-  return OfferStep(site, std::move(step), scratch_bytes);
+  return OfferStep(site, ScanStep(std::move(program), site.graph.operands(site.node()), body.outputs.size()));
 }
 
 template <typename Access>
 Offers OfferVariable(const Site& site) {
   const Access& op = *site.node().op.As<Access>();
-  return OfferStep(site, std::make_unique<VariableStep>(site.options.state->offsets[op.variable], op.type.bytes()), 0);
+  return OfferStep(site, VariableStep(site.options.state->offsets[op.variable], op.type.bytes()));
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ void AddDetection(Registry& registry) {
                                  .scores = t.output(2).As<float>()};
         const int64_t count = Detect(op, t.input(0), t.input(1), t.input(2).As<float>(), list, t.scratch());
         *t.output(3).As<float>() = static_cast<float>(count);
-        return absl::OkStatus();
       },
       [](const Site& site) {
         return DetectScratchBytes(*site.node().op.As<ops::Detect>(), site.input(2).type.shape[0]);
@@ -26,7 +25,6 @@ void AddDetection(Registry& registry) {
         *t.output(2).As<int32_t>() =
             SuppressBoxes(params, t.input(0).As<float>(), std::span(t.input(1).As<float>(), t.input(1).count()),
                           std::span(t.output(0).As<int32_t>(), op.max_boxes), t.output(1).As<float>(), t.scratch());
-        return absl::OkStatus();
       },
       [](const Site& site) { return SuppressBoxesScratchBytes(site.input(1).type.count()); });
 }

@@ -17,18 +17,11 @@ void AddElementwise(Registry& registry) {
     return t.Require(Binary(op.kind, t.input(0), t.input(1), t.output(), t.checked()),
                      "a result overflows its type, or a divisor is 0");
   });
-  registry.Add<ops::Select>([](const ops::Select&, const Tensors& t) {
-    Select(t.input(0), t.input(1), t.input(2), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::Clamp>([](const ops::Clamp& op, const Tensors& t) {
-    Clamp(op.min, op.max, t.input(0), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::Cast>([](const ops::Cast&, const Tensors& t) {
-    Cast(t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Select>(
+      [](const ops::Select&, const Tensors& t) { Select(t.input(0), t.input(1), t.input(2), t.output()); });
+  registry.Add<ops::Clamp>(
+      [](const ops::Clamp& op, const Tensors& t) { Clamp(op.min, op.max, t.input(0), t.output()); });
+  registry.Add<ops::Cast>([](const ops::Cast&, const Tensors& t) { Cast(t.input(0), t.output()); });
   registry.Add<ops::InterpolatedLookup>([](const ops::InterpolatedLookup&, const Tensors& t) {
     return t.Require(InterpolatedLookup(t.input(0), t.input(1), t.output()), "the table's slope overflows int16");
   });

@@ -2,7 +2,7 @@
 
 #include "engine/backends/reference/registry.h"
 
-// Each function registers the kernels of one header of graph/ops/, and is defined in the file of the same name here.
+// Each function registers the kernels of one family of graph/ops/, and is defined in the file of the same name here.
 namespace bitlane::reference {
 
 void AddControl(Registry& registry);

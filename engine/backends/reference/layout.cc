@@ -8,31 +8,22 @@
 namespace bitlane::reference {
 
 void AddLayout(Registry& registry) {
-  registry.Add<ops::Transpose>([](const ops::Transpose& op, const Tensors& t) {
-    Transpose(op.permutation, t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Transpose>(
+      [](const ops::Transpose& op, const Tensors& t) { Transpose(op.permutation, t.input(0), t.output()); });
   registry.Add<ops::Pad>([](const ops::Pad& op, const Tensors& t) {
     Fill(t.input(1), t.output());
     Place(op.before, t.input(0), t.output());
-    return absl::OkStatus();
   });
-  registry.Add<ops::Slice>([](const ops::Slice& op, const Tensors& t) {
-    Slice(op.start, op.step, t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Slice>(
+      [](const ops::Slice& op, const Tensors& t) { Slice(op.start, op.step, t.input(0), t.output()); });
   registry.Add<ops::Concat>([](const ops::Concat& op, const Tensors& t) {
     std::array<int64_t, kMaxRank> start = {};
     for (size_t i = 0; i < t.input_count(); ++i) {
       Place(start, t.input(i), t.output());
       start[op.axis] += t.input(i).shape[op.axis];
     }
-    return absl::OkStatus();
   });
-  registry.Add<ops::Tile>([](const ops::Tile&, const Tensors& t) {
-    Tile(t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Tile>([](const ops::Tile&, const Tensors& t) { Tile(t.input(0), t.output()); });
   registry.Add<ops::Gather>([](const ops::Gather& op, const Tensors& t) {
     if (Gather(op.axis, op.batch_axes, t.input(0), t.input(1), t.output())) return absl::OkStatus();
     return UnpredictableError("an index is out of range; expected 0 to ", t.input(0).shape[op.axis] - 1);

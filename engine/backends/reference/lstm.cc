@@ -20,11 +20,9 @@ void AddLstm(Registry& registry) {
                              .tanh_table = t.input(kTanhTable).As<int16_t>(),
                              .cell_table = t.input(kCellTable).As<int16_t>()};
     IntegerLstm(op, layer, t.input(kInput), t.output(), hidden, cell.As<int16_t>());
-    return absl::OkStatus();
   });
   registry.Add<ops::LayerNormalize16>([](const ops::LayerNormalize16& op, const Tensors& t) {
     LayerNormalize16(op, t.input(0), t.input(1).As<int16_t>(), t.input(2).As<int32_t>(), t.output().As<int16_t>());
-    return absl::OkStatus();
   });
 }
 

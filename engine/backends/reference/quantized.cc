@@ -14,39 +14,24 @@ void AddQuantized(Registry& registry) {
         !t.checked() || RescaleIsPredictable(op.input_zero_point, op.output, op.input_must_fit_shift, t.input(0)),
         "a multiplier is negative, a shift lies outside 2 to 62, or a value is too large for its scale");
   });
-  registry.Add<ops::QuantizedAdd>([](const ops::QuantizedAdd& op, const Tensors& t) {
-    QuantizedAdd(op, t.input(0), t.input(1), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::QuantizedMul>([](const ops::QuantizedMul& op, const Tensors& t) {
-    QuantizedMul(op, t.input(0), t.input(1), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::QuantizedDiv>([](const ops::QuantizedDiv& op, const Tensors& t) {
-    QuantizedDiv(op, t.input(0), t.input(1), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::QuantizedAdd>(
+      [](const ops::QuantizedAdd& op, const Tensors& t) { QuantizedAdd(op, t.input(0), t.input(1), t.output()); });
+  registry.Add<ops::QuantizedMul>(
+      [](const ops::QuantizedMul& op, const Tensors& t) { QuantizedMul(op, t.input(0), t.input(1), t.output()); });
+  registry.Add<ops::QuantizedDiv>(
+      [](const ops::QuantizedDiv& op, const Tensors& t) { QuantizedDiv(op, t.input(0), t.input(1), t.output()); });
   registry.Add<ops::QuantizedSum>(
       [](const ops::QuantizedSum& op, const Tensors& t) {
         QuantizedSum(op.input_zero_point, op.output, t.input(0), t.output(), reinterpret_cast<uint32_t*>(t.scratch()));
-        return absl::OkStatus();
       },
       [](const Site& site) { return site.output().type.count() * sizeof(uint32_t); });
-  registry.Add<ops::Lookup>([](const ops::Lookup&, const Tensors& t) {
-    Lookup(t.input(0), t.input(1), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::Quantize>([](const ops::Quantize& op, const Tensors& t) {
-    Quantize(op.scale, op.zero_point, t.input(0), t.output());
-    return absl::OkStatus();
-  });
-  registry.Add<ops::Dequantize>([](const ops::Dequantize& op, const Tensors& t) {
-    Dequantize(op.scale, op.zero_point, t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Lookup>([](const ops::Lookup&, const Tensors& t) { Lookup(t.input(0), t.input(1), t.output()); });
+  registry.Add<ops::Quantize>(
+      [](const ops::Quantize& op, const Tensors& t) { Quantize(op.scale, op.zero_point, t.input(0), t.output()); });
+  registry.Add<ops::Dequantize>(
+      [](const ops::Dequantize& op, const Tensors& t) { Dequantize(op.scale, op.zero_point, t.input(0), t.output()); });
   registry.Add<ops::DynamicQuantize>([](const ops::DynamicQuantize& op, const Tensors& t) {
     DynamicQuantize(op.asymmetric, t.input(0), t.output(0), t.output(1).As<float>());
-    return absl::OkStatus();
   });
 }
 

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <string_view>
+#include <type_traits>
 #include <typeindex>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "base/tensor_ref.h"
@@ -40,13 +40,19 @@ class Tensors {
 // The reference kernel of every op.
 class Registry {
  public:
-  // `scratch_bytes` tells how much memory the kernel needs beside its operands.
-  template <typename T>
-  void Add(absl::Status (*kernel)(const T& op, const Tensors& tensors),
-           size_t (*scratch_bytes)(const Site&) = nullptr) {
-    AddKernel(
-        typeid(T), [kernel](const Op& op, const Tensors& tensors) { return kernel(*op.As<T>(), tensors); },
-        scratch_bytes);
+  // kernel(const T& op, const Tensors&) returns a status if it can fail. `scratch_bytes` tells how much memory it needs
+  // beside its operands.
+  template <typename T, typename Function>
+  void Add(Function kernel, size_t (*scratch_bytes)(const Site&) = nullptr) {
+    const auto run = [kernel](const Op& op, const Tensors& tensors) {
+      if constexpr (std::is_void_v<std::invoke_result_t<Function, const T&, const Tensors&>>) {
+        kernel(*op.As<T>(), tensors);
+        return absl::OkStatus();
+      } else {
+        return kernel(*op.As<T>(), tensors);
+      }
+    };
+    AddKernel(typeid(T), run, scratch_bytes);
   }
 
   // For an op that needs a step of its own, as those with subgraphs or state do.

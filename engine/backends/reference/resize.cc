@@ -6,10 +6,7 @@
 namespace bitlane::reference {
 
 void AddResize(Registry& registry) {
-  registry.Add<ops::Bilinear>([](const ops::Bilinear& op, const Tensors& t) {
-    Bilinear(op, t.input(0), t.output());
-    return absl::OkStatus();
-  });
+  registry.Add<ops::Bilinear>([](const ops::Bilinear& op, const Tensors& t) { Bilinear(op, t.input(0), t.output()); });
 }
 
 }  // namespace bitlane::reference
