@@ -1,7 +1,5 @@
 #include "engine/backends/highway/conv.h"
 
-#include <utility>
-
 #include "engine/backends/function_step.h"
 #include "engine/backends/highway/followers.h"
 #include "engine/backends/highway/offers.h"

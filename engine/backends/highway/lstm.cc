@@ -16,6 +16,7 @@ Offers OfferIntegerLstm(const Site& site) {
     if (!site.input(operand).constant) return Decline("the weights are not constant");
   }
   const TensorType& input = site.input(kInput).type;
+  if (input.shape[2] > kMostDepth) return Decline("the rows are too long");
   const LstmShape shape = {.type = input.element,
                            .accumulator = site.input(kBias).type.element,
                            .batch = static_cast<size_t>(input.shape[op.time_major ? 1 : 0]),

@@ -11,19 +11,15 @@
 namespace bitlane::highway {
 namespace {
 
-// For each matrix of `output`, which matrix of an operand it comes from.
-std::vector<int64_t> MatrixIndices(const Shape& operand, const Shape& output) {
-  std::vector<int64_t> indices = {0};
-  int64_t stride = 1;
-  for (size_t back = 3; back <= output.size(); ++back) {
-    const int64_t own = back <= operand.size() ? operand.end()[-back] : 1;
-    const size_t inner = indices.size();
-    for (int64_t i = 1; i < output.end()[-back]; ++i) {
-      for (size_t j = 0; j < inner; ++j) indices.push_back(indices[j] + (own == 1 ? 0 : i * stride));
-    }
-    stride *= own;
+// Which matrix of an operand goes into matrix `index` of the output.
+int64_t MatrixIndex(const Shape& operand, const Shape& output, int64_t index) {
+  int64_t own = 0, stride = 1;
+  for (size_t back = 3; back <= operand.size(); ++back) {
+    own += index % operand.end()[-back] * stride;
+    stride *= operand.end()[-back];
+    index /= output.end()[-back];
   }
-  return indices;
+  return own;
 }
 
 }  // namespace
@@ -47,13 +43,13 @@ Offers OfferMatMul(const Site& site) {
     const std::vector<int64_t> zeros(columns);
     Conv::Weights weights =
         conv.Pack(nullptr, {op.accumulator, {}, reinterpret_cast<const std::byte*>(zeros.data())}, params);
-    return MakeStep([=, weights = std::move(weights), a_indices = MatrixIndices(a.shape, output.shape),
-                     b_indices = MatrixIndices(b.shape, output.shape), a_bytes = shape.input_bytes(),
+    return MakeStep([=, weights = std::move(weights), a_bytes = shape.input_bytes(),
                      output_bytes = output.bytes() / matrices](const Call& call) {
       for (int64_t m = call.begin / units; m * units < call.end; ++m) {
-        const WeightMatrix filter = {call.inputs[1] + b_indices[m] * depth * columns, 1, static_cast<size_t>(columns)};
+        const int64_t left = MatrixIndex(a.shape, output.shape, m), right = MatrixIndex(b.shape, output.shape, m);
+        const WeightMatrix filter = {call.inputs[1] + right * depth * columns, 1, static_cast<size_t>(columns)};
         conv.Run(weights,
-                 {call.inputs[0] + a_indices[m] * a_bytes, filter, call.outputs[0] + m * output_bytes, call.scratch,
+                 {call.inputs[0] + left * a_bytes, filter, call.outputs[0] + m * output_bytes, call.scratch,
                   [](Range, Range) {}},
                  std::max<int64_t>(call.begin - m * units, 0), std::min(call.end - m * units, units));
       }

@@ -12,8 +12,7 @@ Offers OfferSoftmax8(const Site& site) {
   const TensorType& input = site.input(0).type;
   const SoftmaxRows rows = {input.element, site.output().type.element, site.input(1).constant_ref().As<int32_t>(),
                             static_cast<size_t>(input.shape.back())};
-  if (rows.length > kLongestSoftmaxRow || rows.output_type == ElementType::kUint16)
-    return Decline("the rows are too long, or the output is uint16");
+  if (rows.length > kLongestSoftmaxRow) return Decline("the rows are too long");
   if (rows.exponentials == nullptr || rows.exponentials[0] != INT32_MAX ||
       std::ranges::min(std::span(rows.exponentials, 256)) < 0) {
     return Decline("the table does not hold constant exponentials");
