@@ -54,6 +54,7 @@ std::vector<Scale> ScalesOf(Operation& op, bool scale32) {
   const int64_t count = per_channel ? shape.back() : 1;
   if (!op.Expect(std::ssize(multipliers) == count, "has ", multipliers.size(), " multipliers; expected ", count))
     return {};
+  if (!op.Expect(count > 0, "the input has no channels; expected at least one")) return {};
   const Shape shifts = op.Numbers("shift", count, kInt8);
   op.RequireAtLoad(std::ranges::min(multipliers) >= 0, "a multiplier is negative");
   op.RequireAtLoad(std::ranges::min(shifts) >= 2 && std::ranges::max(shifts) <= 62, "a shift is outside 2 to 62");

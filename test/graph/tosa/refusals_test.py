@@ -144,3 +144,11 @@ def test_a_damaged_file_is_refused_or_loads(release):
         damaged[position] ^= 1 << position % 8
         with contextlib.suppress(bitlane.ModelError), warnings.catch_warnings(record=True):
             bitlane.Session(bytes(damaged))
+
+
+def test_refuses_to_rescale_a_variable_without_channels():
+    model = TosaModel("0.80")
+    parameters = RESCALE | {"multiplier": [], "shift": [], "per_channel": True}
+    y = model.op("RESCALE", [model.tensor("INT32", [0], variable=True)], "INT8", [0], **parameters)
+    with pytest.raises(bitlane.ModelError, match=r"RESCALE.*(no channels|is empty)"):
+        bitlane.Session(model.binary(y))
