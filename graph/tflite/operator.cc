@@ -116,6 +116,14 @@ absl::StatusOr<Shape> Operator::Sizes(const Tensor& tensor, const Shape& declare
   return declared;
 }
 
+absl::Status Operator::CheckWindowFits(const Window& window, int64_t height, int64_t width) const {
+  const Tensor& x = input(0);
+  const bool fits = window.y.OutputSize(x.size(1), height) > 0 && window.x.OutputSize(x.size(2), width) > 0;
+  if (fits || x.rank() != 4 || output().type.count() == 0) return absl::OkStatus();
+  return ModelError("input ", Describe(x), " is smaller than the window; expected at least ", window.y.Extent(height),
+                    " by ", window.x.Extent(width), " pixels");
+}
+
 Tensor Operator::OutputZero() {
   return Scalar(output().element(), output().is_quantized() ? AffineOf(output()).zero_point : 0);
 }

@@ -56,6 +56,9 @@ class Operator : public Emitter {
   // The elements of an operand that gives sizes. If it arrives at run time they are `declared`, which each run checks.
   absl::StatusOr<Shape> Sizes(const Tensor& tensor, const Shape& declared);
 
+  // Fails if the first input is an image too small for one window of these taps, unless the output is declared empty.
+  absl::Status CheckWindowFits(const Window& window, int64_t height, int64_t width) const;
+
   // The output's zero point as a scalar, or 0 if it has none.
   Tensor OutputZero();
 

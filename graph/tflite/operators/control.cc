@@ -2,9 +2,6 @@
 #include "graph/ops/control.h"
 
 #include <algorithm>
-#include <memory>
-#include <string>
-#include <utility>
 #include <vector>
 
 #include "graph/ops/checks.h"
@@ -97,10 +94,12 @@ absl::Status LowerWhile(Operator& op) {
   BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, call(options.cond_subgraph_index(), condition));
   BITLANE_ASSIGN_OR_RETURN(std::vector<Tensor> next, call(options.body_subgraph_index(), body));
   BITLANE_RETURN_IF_ERROR(MatchShapes(body.emitter(), next, op.inputs()));
-  std::erase_if(next, [&, i = 0](const Tensor&) mutable { return fixed[i++]; });
-
-  const ops::While loop = {condition.Finish(answer), body.Finish(next)};
-  const std::vector<Tensor> carried = op.AddMulti(loop, body.operands(), next.size());
+  std::vector<Tensor> changed;
+  for (size_t i = 0; i < next.size(); ++i) {
+    if (!fixed[i]) changed.push_back(next[i]);
+  }
+  const ops::While loop = {condition.Finish(answer), body.Finish(changed)};
+  const std::vector<Tensor> carried = op.AddMulti(loop, body.operands(), changed.size());
   std::vector<Tensor> results = op.inputs();
   for (size_t i = 0, taken = 0; i < results.size(); ++i) {
     if (!fixed[i]) results[i] = carried[taken++];

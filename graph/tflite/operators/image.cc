@@ -23,6 +23,7 @@ absl::Status Pool(Operator& op) {
   PoolWindow pool = {.height = options.filter_height(), .width = options.filter_width()};
   BITLANE_ASSIGN_OR_RETURN(pool.window.y, SlidingWindow(options.padding(), x.size(1), pool.height, options.stride_h()));
   BITLANE_ASSIGN_OR_RETURN(pool.window.x, SlidingWindow(options.padding(), x.size(2), pool.width, options.stride_w()));
+  BITLANE_RETURN_IF_ERROR(op.CheckWindowFits(pool.window, pool.height, pool.width));
   op.Expect(x, {kInt8, kUint8, kInt16, kFloat32});
   return op.Finish(op.Activate(kPool(op, pool), options.fused_activation_function()));
 }

@@ -20,10 +20,14 @@ absl::Status Transpose(Operator& op) {
 }
 
 absl::Status Reverse(Operator& op) {
-  Tensor x = op.input(0);
+  const Tensor& x = op.input(0);
   BITLANE_ASSIGN_OR_RETURN(const std::vector<int> axes, op.KnownAxes(op.input(1), x.rank()));
-  for (const int axis : axes) x = op.Slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
-  return op.Finish(x);
+  ops::Slice slice = {.start = Shape(x.rank(), 0), .size = x.shape(), .step = Shape(x.rank(), 1)};
+  for (const int axis : axes) {
+    slice.start[axis] = x.size(axis) - 1 - slice.start[axis];
+    slice.step[axis] = -slice.step[axis];
+  }
+  return op.Finish(op.Add(std::move(slice), {x}));
 }
 
 absl::Status Tile(Operator& op) {

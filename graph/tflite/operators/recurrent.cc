@@ -1,5 +1,4 @@
 // Operators that keep state in variable tensors.
-#include <utility>
 #include <vector>
 
 #include "graph/ops/checks.h"

@@ -43,7 +43,10 @@ absl::Status RealFourier(Operator& op) {
 // 0 is the real part and 1 the imaginary.
 Tensor Part(Operator& op, int64_t part) {
   const Tensor& x = op.input(0);
-  if (!x.complex && !op.Check(ModelError("input is ", Describe(x), "; expected complex64"))) return {};
+  if (!x.complex || x.size(-1) != 2) {
+    op.Check(ModelError("input is ", Describe(x), "; expected complex64"));
+    return {};
+  }
   return op.Reshape(op.Slice(x, x.rank() - 1, part, 1), Shape(x.shape().begin(), x.shape().end() - 1));
 }
 

@@ -106,6 +106,7 @@ absl::StatusOr<Layer> ReadConvolution(const Operator& op, const Options& options
                                                          options.stride_h(), options.dilation_h_factor()));
   BITLANE_ASSIGN_OR_RETURN(layer.window.x, SlidingWindow(options.padding(), x.size(2), filter.size(2),
                                                          options.stride_w(), options.dilation_w_factor()));
+  BITLANE_RETURN_IF_ERROR(op.CheckWindowFits(layer.window, filter.size(1), filter.size(2)));
   return layer;
 }
 

@@ -1,7 +1,6 @@
 #include "graph/tflite/recurrent/integer_lstm.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <vector>
 

@@ -13,6 +13,9 @@ namespace {
 // Where each group of operands starts.
 constexpr size_t kInputWeights = 1, kRecurrentWeights = 5, kPeepholes = 9, kBiases = 12, kProjection = 16, kNorms = 20;
 
+// Each row of the gates gets its own scale, though the weights may be inputs that take no room in the file.
+constexpr int64_t kMaxUnits = 1 << 16;
+
 void ReadGates(const Operator& op, Lstm& lstm) {
   for (size_t i = 0, peephole = kPeepholes; i < kLstmGateCount; ++i) {
     lstm.gates[i] = {.input_weights = op.input(kInputWeights + i),
@@ -80,6 +83,7 @@ Tensor EmitLstm(Operator& op, Lstm lstm) {
   op.Expect(lstm.input, {ElementType::kFloat32, ElementType::kInt8, ElementType::kInt16});
   op.Check(ops::CheckRank("input", lstm.input, 3));
   op.Check(CheckShapes(lstm, outputs));
+  if (lstm.units() > kMaxUnits) op.Check(UnsupportedError("it has ", lstm.units(), " units; the limit is ", kMaxUnits));
   lstm.states = {ReadState(op, Lstm::kHiddenOperand, {batch, outputs}),
                  ReadState(op, Lstm::kCellOperand, {batch, lstm.units()})};
   if (!op.status().ok()) return {};

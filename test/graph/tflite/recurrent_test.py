@@ -153,3 +153,13 @@ def test_circular_buffer_keeps_the_last_inputs():
 def test_circular_buffer_refuses_other_options(options, message):
     with pytest.raises(bitlane.ModelError, match=message):
         bitlane.Session(circular_buffer(options))
+
+
+def test_refuses_an_lstm_of_too_many_units():
+    def widen(model, operands, units=2**16 + 1):
+        operands[1:9] = [model.input([units, 1], "int8", scale=1)] * 8
+        operands[12:16] = [model.input([units], "int32")] * 4
+        operands[16] = model.input([1, units], "int8", scale=1)
+
+    with pytest.raises(bitlane.UnsupportedError, match="65537 units; the limit is 65536"):
+        bitlane.Session(lstm("int8", edit=widen))

@@ -83,3 +83,46 @@ def test_slices_with_an_ellipsis_and_a_new_axis():
     y = model.op("STRIDED_SLICE", inputs, model.tensor([2, 3, 1, 2], "int32"), ellipsis_mask=1, new_axis_mask=2)
     x = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
     np.testing.assert_array_equal(bitlane.Session(model.finish(y)).run([x])[0], x[..., None, 1:3])
+
+
+@pytest.mark.parametrize("operator", ["CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D"])
+def test_refuses_an_image_that_is_smaller_than_a_valid_window(operator):
+    model = Model()
+    inputs = [model.input([1, 4, 4, 1], "float32", name="x")]
+    options = {"padding": "VALID", "stride_h": 1, "stride_w": 1}
+    if operator == "MAX_POOL_2D":
+        options |= {"filter_height": 3, "filter_width": 2}
+    else:
+        inputs.append(model.constant(np.ones([1, 3, 2, 1], np.float32)))
+    file = model.finish(model.op(operator, inputs, model.tensor([1, 2, 3, 1], "float32"), **options))
+    assert tuple(bitlane.Session(file, shapes={"x": [1, 3, 2, 1]}).outputs[0].shape) == (1, 1, 1, 1)
+    for shape in [1, 2, 4, 1], [1, 4, 1, 1]:
+        with pytest.raises(bitlane.ModelError, match=f'{operator}.*"x" .* smaller than the window; .* 3 by 2 pixels'):
+            bitlane.Session(file, shapes={"x": shape})
+
+
+def test_a_long_list_of_axes_to_reverse_is_one_step():
+    model = Model()
+    inputs = [model.input([2, 3], "int32"), model.constant([0, 0, 1] * 1001)]
+    session = bitlane.Session(model.finish(model.op("REVERSE_V2", inputs, model.tensor([2, 3], "int32"))))
+    assert len(session.plan()) == 1
+    assert session.run([np.int32([[1, 2, 3], [4, 5, 6]])])[0].tolist() == [[3, 2, 1], [6, 5, 4]]
+
+
+def test_refuses_a_real_scalar_that_is_declared_complex():
+    model = Model()
+    pretender = model.op("SQUEEZE", [model.input([1], "float32")], model.tensor([], "complex64"))
+    with pytest.raises(bitlane.ModelError, match="expected complex64"):
+        bitlane.Session(model.finish(model.op("REAL", [pretender], model.tensor([], "float32"))))
+
+
+def test_spreads_one_pixel_over_a_large_filter():
+    model, size = Model(), 700
+    inputs = [model.constant([1, size, size, 1]), *(model.input([1, n, n, 1], "float32") for n in (size, 1))]
+    y = model.op(
+        "TRANSPOSE_CONV", inputs, model.tensor([1, size, size, 1], "float32"), padding="VALID", stride_h=1, stride_w=1
+    )
+    weights = np.arange(size * size, dtype=np.float32).reshape(1, size, size, 1)
+    np.testing.assert_array_equal(
+        bitlane.Session(model.finish(y)).run([weights, np.float32([[[[2]]]])])[0], 2 * weights
+    )
