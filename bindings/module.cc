@@ -46,26 +46,21 @@ void DefineOptions(py::module_& module) {
       .def(py::init([](int threads) { return WithoutGil([&] { return Runtime::Create({.threads = threads}); }); }))
       .def("threads", &Runtime::threads);
   py::class_<SessionOptions>(module, "Options")
-      .def(py::init([](int threads, std::string arithmetic, std::string rounding, std::optional<std::string> max_isa,
-                       std::optional<std::vector<std::string>> backends, bool strict, bool checked,
-                       std::optional<std::string> signature, std::map<std::string, std::vector<int64_t>> shapes,
-                       int max_queue, int max_batch, double max_delay, std::optional<Runtime> runtime) {
-             return SessionOptions{threads,
-                                   std::move(arithmetic),
-                                   std::move(rounding),
-                                   std::move(max_isa),
-                                   std::move(backends),
-                                   strict,
-                                   checked,
-                                   std::move(signature),
-                                   std::move(shapes),
-                                   max_queue,
-                                   max_batch,
-                                   absl::Seconds(max_delay),
-                                   std::move(runtime)};
-           }),
-           "threads"_a, "arithmetic"_a, "rounding"_a, "max_isa"_a, "backends"_a, "strict"_a, "checked"_a, "signature"_a,
-           "shapes"_a, "max_queue"_a, "max_batch"_a, "max_delay"_a, "runtime"_a);
+      .def(py::init<>())
+      .def_readwrite("threads", &SessionOptions::threads)
+      .def_readwrite("arithmetic", &SessionOptions::arithmetic)
+      .def_readwrite("rounding", &SessionOptions::rounding)
+      .def_readwrite("max_isa", &SessionOptions::max_isa)
+      .def_readwrite("backends", &SessionOptions::backends)
+      .def_readwrite("strict", &SessionOptions::strict)
+      .def_readwrite("checked", &SessionOptions::checked)
+      .def_readwrite("signature", &SessionOptions::signature)
+      .def_readwrite("shapes", &SessionOptions::shapes)
+      .def_readwrite("max_queue", &SessionOptions::max_queue)
+      .def_readwrite("max_batch", &SessionOptions::max_batch)
+      .def_readwrite("runtime", &SessionOptions::runtime)
+      .def_property("max_delay", nullptr,
+                    [](SessionOptions& self, double seconds) { self.max_delay = absl::Seconds(seconds); });
 }
 
 py::class_<SessionStream> DefineStream(py::module_& module) {

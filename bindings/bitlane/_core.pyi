@@ -1,4 +1,3 @@
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
@@ -19,23 +18,8 @@ class Mailbox:
     def wait(self) -> None: ...
     def take(self, key: int) -> tuple[int, list[NDArray[Any]] | Exception] | None: ...
 
-class Options:
-    def __init__(
-        self,
-        threads: int,
-        arithmetic: str,
-        rounding: str,
-        max_isa: str | None,
-        backends: Sequence[str] | None,
-        strict: bool,
-        checked: bool,
-        signature: str | None,
-        shapes: Mapping[str, Sequence[int]],
-        max_queue: int,
-        max_batch: int,
-        max_delay: float,
-        runtime: Runtime | None,
-    ) -> None: ...
+# It has an attribute for each of Session's options, which _options.py sets.
+class Options: ...
 
 class Stream:
     def run(self, inputs: list[ArrayLike]) -> list[NDArray[Any]]: ...

@@ -11,8 +11,9 @@ from typing import Any
 
 from bitlane import _core
 from bitlane._batches import Requests, each_request, in_slices, list_sequence, raise_first
-from bitlane._errors import Error, InputError
+from bitlane._errors import Error
 from bitlane._futures import courier
+from bitlane._options import count, engine_options
 from bitlane._tensors import Array, Inputs, TensorInfo, in_order
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -33,12 +34,6 @@ class PlanStep:
     declined: dict[str, str]  # By backend: why it was not chosen.
 
 
-def _count(name: str, value: int) -> int:
-    if not 1 <= value < 2**31:
-        raise InputError(f"{name} is {value}; expected a count of at least 1")
-    return value
-
-
 class Runtime:
     """The threads that some sessions share. Those that are given no runtime share a default one.
 
@@ -47,7 +42,7 @@ class Runtime:
     """
 
     def __init__(self, *, threads: int | None = None) -> None:
-        self._runtime = _core.Runtime(0 if threads is None else _count("threads", threads))
+        self._runtime = _core.Runtime(0 if threads is None else count("threads", threads))
 
     @property
     def threads(self) -> int:
@@ -92,8 +87,8 @@ class Session:
         max_delay: float = 0.0,
         runtime: Runtime | None = None,
     ) -> None:
-        options = _core.Options(
-            threads=0 if threads is None else _count("threads", threads),
+        options = engine_options(
+            threads=0 if threads is None else count("threads", threads),
             arithmetic=arithmetic,
             rounding=rounding,
             max_isa=max_isa,
@@ -101,11 +96,11 @@ class Session:
             strict=strict,
             checked=checked,
             signature=signature,
-            shapes=dict(shapes or {}),
-            max_queue=_count("max_queue", max_queue),
-            max_batch=_count("max_batch", max_batch),
+            shapes=shapes,
+            max_queue=count("max_queue", max_queue),
+            max_batch=count("max_batch", max_batch),
             max_delay=max_delay,
-            runtime=None if runtime is None else runtime._runtime,
+            runtime=runtime._runtime if isinstance(runtime, Runtime) else runtime,
         )
         if isinstance(model, bytes | bytearray | memoryview):
             loaded = _core.Session.load_from_memory(bytes(model), options)

@@ -43,3 +43,7 @@ def test_bench_gives_ordered_percentiles(cli, network_path):
     report = cli.json("bench", network_path, "--seconds", "0.01", "--callers", "2")
     latencies = [report["latency_ms"][name] for name in ("min", "p50", "p90", "p99", "max")]
     assert report["runs"] >= 2 and latencies == sorted(latencies)
+
+
+def test_bench_refuses_a_time_that_it_cannot_wait(cli, network_path):
+    assert "expected 0 to 1e9 seconds" in cli.refusal("bench", network_path, "--seconds", "1e300")

@@ -136,13 +136,18 @@ def test_checksums_are_zlibs(cli, network_path, images, logits):
         (["--input", "objects.npy"], "objects.npy"),
         (["--input", "large.txt"], "200"),
         (["--random", "2"], "--output-dir"),
-        (["--random", "--threads", "0"], "--threads"),
+        (["--input", "words.npy"], "holds int32; expected"),
+        (["--random", "--threads", "0"], "--threads: got '0'; expected a whole number from 1"),
+        (["--random", "--seed", "x"], "--seed: got 'x'; expected a whole number"),
+        (["--random", "--pixel-range", "nan", "1"], "got 'nan'; expected a finite number"),
+        (["--random", "--shape", "1,2"], "--shape: got '1,2'; expected an input's name"),
         (["--random", "--max-isa", "a\nb"], r"a\nb"),
-        (["--random", "--output-dir", "empty.npy"], "empty.npy"),
+        (["--random", "--output-dir", "empty.npy"], "--output-dir empty.npy: File exists; expected a folder"),
     ],
 )
 def test_a_refusal_is_one_line(cli, network_path, arguments, cause):
     np.save("channels_first.npy", np.zeros((1, 3, 6, 6), np.int8))
+    np.save("words.npy", np.zeros((1, 6, 6, 3), np.int32))
     np.save("objects.npy", np.array([None]))
     Path("large.txt").write_text("200 " * 108)
     for suffix in ("npy", "npz", "bin"):

@@ -1,4 +1,5 @@
 import gc
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -92,6 +93,13 @@ def test_closing_leaves_streams_working(subtract):
 def test_wrong_options_are_input_errors(network_path, options):
     with pytest.raises(bitlane.InputError, match="expected"):
         bitlane.Session(network_path, **options)
+
+
+@pytest.mark.parametrize("name", bitlane.Session.__init__.__kwdefaults__)
+@pytest.mark.parametrize("value", [[1], {"x": 1.5}], ids=str)
+def test_an_option_of_the_wrong_type_is_named(network_path, name, value):
+    with pytest.raises(TypeError, match=f"^{name} is {re.escape(repr(value))}; expected an? "):
+        bitlane.Session(network_path, **{name: value})
 
 
 def test_each_kind_of_failure_has_its_class(tmp_path):

@@ -17,7 +17,7 @@ PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_arguments(parser)
     samples.add_input_arguments(parser)
-    parser.add_argument("--seconds", type=options.amount, default=2, help="how long to measure (default: 2)")
+    parser.add_argument("--seconds", type=options.seconds, default=2, help="how long to measure (default: 2)")
     parser.add_argument("--callers", type=options.count, default=1, metavar="N", help="threads that call run at once")
 
 

@@ -40,9 +40,8 @@ class Finding:
     difference: Difference | None = None  # From the plain run, in the first call where there is one.
     own: Difference | None = None  # The same from the replay.
     verdict: str = EQUAL
-    unseen: list[int] = field(
-        default_factory=list
-    )  # Nodes just before it, missing from the dump, that share any blame.
+    # Nodes just before it, missing from the dump, that share any blame.
+    unseen: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,43 @@
 """The arguments that say which model to load and how."""
 
 import argparse
+import contextlib
+import math
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bitlane._session import Session
 
 ARITHMETICS = ("tflite", "litert", "tflite-micro", "cmsis-nn")
 ROUNDINGS = ("double", "single")
+Number = TypeVar("Number", int, float)
 
 
-def count(text: str) -> int:
-    if not 1 <= (value := int(text)) < 2**31:
-        raise ValueError(text)
-    return value
+def number(kind: Callable[[str], Number], least: float, most: float, expected: str) -> Callable[[str], Number]:
+    """An argparse type whose refusal says what it takes."""
+
+    def parse(text: str) -> Number:
+        with contextlib.suppress(ValueError):
+            if least <= (value := kind(text)) <= most:
+                return value
+        raise argparse.ArgumentTypeError(f"got {text!r}; expected {expected}")
+
+    return parse
 
 
-def seed(text: str) -> int:
-    if (value := int(text)) < 0:
-        raise ValueError(text)
-    return value
-
-
-def amount(text: str) -> float:
-    if not 0 <= (value := float(text)) < float("inf"):
-        raise ValueError(text)
-    return value
+count = number(int, 1, 2**31 - 1, f"a whole number from 1 to {2**31 - 1}")
+seed = number(int, 0, math.inf, "a whole number, 0 or more")
+amount = number(float, 0, sys.float_info.max, "a finite number, 0 or more")
+real = number(float, -sys.float_info.max, sys.float_info.max, "a finite number")
+seconds = number(float, 0, 1e9, "0 to 1e9 seconds")
 
 
 def named_shape(text: str) -> tuple[str, list[int]]:
-    name, sizes = text.rsplit("=", 1)
+    name, separator, sizes = text.rpartition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"got {text!r}; expected an input's name and sizes, as in image=1,96,96,3")
     return name, [count(size) for size in sizes.split(",")]
 
 

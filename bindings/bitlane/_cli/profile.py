@@ -19,7 +19,7 @@ MOST_RUNS = 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_arguments(parser)
     samples.add_input_arguments(parser)
-    parser.add_argument("--seconds", type=options.amount, default=1, help="the longest to measure (default: 1)")
+    parser.add_argument("--seconds", type=options.seconds, default=1, help="the longest to measure (default: 1)")
     parser.add_argument("--perfetto", type=Path, metavar="FILE", help="save the median run as a trace for Perfetto")
 
 

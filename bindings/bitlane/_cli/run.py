@@ -93,12 +93,16 @@ def run_to_folder(
 ) -> tuple[list[Array], dict[int, str]]:
     """Returns the last good sample's outputs, and the errors by row. Earlier files stay until all samples have run."""
     folder: Path = args.output_dir
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(dir=folder, prefix=".partial-")
+    except OSError as error:
+        raise InputError(f"--output-dir {folder}: {error.strerror}; expected a folder that can be written") from error
     runner, output_count = Runner(args, session), len(session.outputs)
     leading = [given.count] if given.stacked else []
     arrays: list[Array] = []
     failures: dict[int, str] = {}
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+    with staging as partial:
         stacks = [
             Stack(Path(partial, f"out{i}.npy"), dtype, [*leading, *shape])
             for i, (dtype, shape) in enumerate(runner.types)

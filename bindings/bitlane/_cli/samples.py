@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from bitlane._cli import options
 from bitlane._cli.arrays import ARRAY_SUFFIXES, as_stack, open_npz, read_array, reading
 from bitlane._errors import InputError
 from bitlane._tensors import Array, TensorInfo, is_quantized
@@ -58,7 +59,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quantize", action="store_true", help="quantize float values for a quantized input")
     add(
         "--pixel-range",
-        type=float,
+        type=options.real,
         nargs=2,
         metavar=("BLACK", "WHITE"),
         help="the real values of an image's darkest and lightest pixels (default: all of an 8-bit type, else 0 and 1)",

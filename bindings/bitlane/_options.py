@@ -1,0 +1,38 @@
+"""Hands a session's options to the engine, which checks their values once they have the right types."""
+
+import reprlib
+from typing import Any, SupportsIndex
+
+from bitlane import _core
+from bitlane._errors import InputError
+
+_TYPES = {
+    "arithmetic": "a str",
+    "rounding": "a str",
+    "max_isa": "a str or None",
+    "backends": "a list of str, or None",
+    "strict": "a bool",
+    "checked": "a bool",
+    "signature": "a str or None",
+    "shapes": "a dict from names to lists of int, or None",
+    "max_delay": "a number of seconds",
+    "runtime": "a bitlane.Runtime or None",
+}
+
+
+def count(name: str, value: int) -> int:
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{name} is {reprlib.repr(value)}; expected an int")
+    if not 1 <= value < 2**31:
+        raise InputError(f"{name} is {value}; expected 1 to {2**31 - 1}")
+    return value
+
+
+def engine_options(**given: Any) -> _core.Options:
+    options = _core.Options()
+    for name, value in given.items():
+        try:
+            setattr(options, name, dict(value or {}) if name == "shapes" else value)
+        except (TypeError, ValueError):
+            raise TypeError(f"{name} is {reprlib.repr(value)}; expected {_TYPES[name]}") from None
+    return options
