@@ -28,7 +28,6 @@ NOTES = {
     "ARGMIN": "as ARGMAX",
     "AVG_POOL2D_ADAPTIVE": "as AVG_POOL2D",
     "MAX_POOL2D_ADAPTIVE": "as MAX_POOL2D",
-    "FULLY_CONNECTED": "as CONV2D",
     "MATMUL_T": "as MATMUL",
     "ROW_GATHER": "as GATHER",
     **dict.fromkeys(["IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "COND_IF", "WHILE_LOOP"], "any type"),
@@ -126,7 +125,9 @@ def page():
         PAGE.read_text().split(MARKER)[0]
         + MARKER
         + table("TFLite", tflite, tflite_cases.GENERATORS, tflite_samples, 8, NOTES)
-        + table("TOSA", tosa, tosa_cases.GENERATORS, tosa_samples, 24, NOTES | shapes)
+        + table(
+            "TOSA", tosa, tosa_cases.GENERATORS, tosa_samples, 24, NOTES | shapes | {"FULLY_CONNECTED": "as CONV2D"}
+        )
     )
 
 
