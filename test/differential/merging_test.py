@@ -1,7 +1,5 @@
 """Requests of random models give the same results merged as alone."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -9,15 +7,12 @@ import bitlane
 from differential import tflite_cases
 from support import tosa_cases
 
+pytestmark = pytest.mark.filterwarnings("ignore:an LSTM has a result only in")
+
 
 def check_merging(model, arrays):
     """Runs 7 sequences of two requests, each with the elements of `arrays` in its own order."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            session = bitlane.Session(model, threads=1)
-        except bitlane.ModelError:
-            return
+    session = bitlane.Session(model, threads=1)
     rng = np.random.default_rng(0)
     sequences = [[[rng.permutation(x.ravel()).reshape(x.shape) for x in arrays] for _ in range(2)] for _ in range(7)]
     for sequence, merged in zip(sequences, session.run_sequences(sequences, return_exceptions=True), strict=True):
