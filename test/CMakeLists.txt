@@ -6,14 +6,12 @@ target_link_libraries(bitlane_test_support PUBLIC bitlane_objects GTest::gmock_m
 target_compile_options(bitlane_test_support PUBLIC -O0 -fPIC)
 target_precompile_headers(bitlane_test_support PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" <gmock/gmock.h>)
 
-foreach(folder graph kernels engine)
+foreach(folder graph engine)
   bitlane_glob(sources ${folder}/*.cc)
-  if(sources)
-    add_executable(${folder}_test ${sources})
-    target_link_libraries(${folder}_test PRIVATE bitlane_test_support bitlane_objects)
-    target_precompile_headers(${folder}_test REUSE_FROM bitlane_test_support)
-    add_test(NAME ${folder}_test COMMAND ${folder}_test)
-  endif()
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE bitlane_test_support bitlane_objects)
+  target_precompile_headers(${folder}_test REUSE_FROM bitlane_test_support)
+  add_test(NAME ${folder}_test COMMAND ${folder}_test)
 endforeach()
 
 # The integer kernels again, on an emulated CPU with VNNI and AMX.

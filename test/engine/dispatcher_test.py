@@ -17,16 +17,8 @@ def test_an_lstm_runs_on_highway(batch, steps, units):
     weights = [model.constant(np.ones((units, units)), "int8", scale=0.01) for _ in range(8)]
     biases = [model.constant(np.zeros(units), "int64", scale=1e-6) for _ in range(4)]
     state = [model.variable([batch, units], "int16", scale=scale) for scale in (2**-15, 2**-11)]
-    operands = [
-        model.input(shape, "int16", scale=1e-4),
-        *weights,
-        *[None] * 3,
-        *biases,
-        None,
-        None,
-        *state,
-        *[None] * 4,
-    ]
+    x = model.input(shape, "int16", scale=1e-4)
+    operands = [x, *weights, None, None, None, *biases, None, None, *state]
     output = model.tensor(shape, "int16", scale=2**-15)
     y = model.op("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, output, fused_activation_function="TANH")
     assert backends_of(model, y) == ["highway"]

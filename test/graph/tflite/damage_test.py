@@ -41,8 +41,8 @@ def damage(case):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("operator", GENERATORS)
-def test_survives_damage(operator, request):
-    for seed in range(3 * request.config.getoption("seeds")):
+def test_survives_damage(operator, seeds):
+    for seed in range(3 * len(seeds)):
         case = Case(operator, seed)
         for tensor in case.fields["tensors"] if case.flip() else []:
             if "buffer" not in tensor:  # Lets a wrong result past the comparison with its declared shape.
