@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -69,17 +70,23 @@ inline py::object ErrorClass(absl::StatusCode code) {
   throw py::error_already_set();
 }
 
-// Calls `work`, which does not throw, while other Python threads run.
+// Calls `work` while other Python threads run.
 template <typename Work>
 void Blocking(Work work) {
   PyThreadState* thread = PyEval_SaveThread();
-  work();
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
   try {
     PyEval_RestoreThread(thread);
   } catch (...) {
     // The interpreter is exiting and unwinds this daemon thread, whose Python objects can no longer be released.
     for (;;) pause();
   }
+  if (failure) std::rethrow_exception(failure);
 }
 
 // The same for work that returns an absl::StatusOr, whose error is raised.

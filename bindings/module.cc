@@ -3,10 +3,14 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <cfenv>
+#include <exception>
+#include <new>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "bindings/convert.h"
 #include "bindings/serving.h"
 #include "bitlane/bitlane.h"
@@ -125,10 +129,34 @@ py::class_<Session> DefineSession(py::module_& module) {
       });
 }
 
+// pybind11 would raise MemoryError, or RuntimeError where Python could not make an object for it.
+void TranslateLackOfMemory(
+    std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's type.
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const std::exception& exception) {
+    if (dynamic_cast<const std::bad_alloc*>(&exception) == nullptr && PyErr_ExceptionMatches(PyExc_MemoryError) == 0)
+      throw;
+    PyErr_Clear();
+    py::set_error(ErrorClass(absl::StatusCode::kInternal), "out of memory");
+  }
+}
+
+// NumPy rounds as the thread is set to.
+py::object CallInDefaultFloatEnvironment(const py::function& work) {
+  std::fenv_t owners;
+  std::fegetenv(&owners);
+  const absl::Cleanup restore = [&] { std::fesetenv(&owners); };
+  std::fesetenv(FE_DFL_ENV);
+  return work();
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
   module.attr("version") = BITLANE_VERSION;
+  py::register_local_exception_translator(TranslateLackOfMemory);
+  module.def("in_default_float_environment", CallInDefaultFloatEnvironment);
   module.def("isas", &Isas);
   module.def("backends", &Backends);
   DefineOptions(module);

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "bindings/convert.h"
 
 namespace bitlane::python {
@@ -22,9 +23,10 @@ class Mailbox {
  public:
   using Letter = std::pair<int64_t, Answer>;
 
-  void Post(Letter letter) {
+  // Letters come in lists of their own, made in advance, so that posting one needs no memory.
+  void Post(std::list<Letter>& letter) {
     const std::scoped_lock lock(mutex_);
-    letters_.push_back(std::move(letter));
+    letters_.splice(letters_.end(), letter);
     posted_.notify_one();
   }
 
@@ -58,9 +60,13 @@ template <typename Target>
 Ticket Submit(Target& target, const Session& session, const py::list& inputs, double timeout, Mailbox& mailbox,
               int64_t key) {
   const Views views(inputs, session.inputs());
-  absl::StatusOr<Ticket> ticket =
-      target.Submit(views.span(), {.timeout = absl::Seconds(timeout)},
-                    [&mailbox, key](Answer answer) { mailbox.Post({key, std::move(answer)}); });
+  std::list<Mailbox::Letter> letter(1);
+  letter.front().first = key;
+  auto post = [&mailbox, letter = std::move(letter)](Answer answer) mutable {
+    letter.front().second = std::move(answer);
+    mailbox.Post(letter);
+  };
+  absl::StatusOr<Ticket> ticket = target.Submit(views.span(), {.timeout = absl::Seconds(timeout)}, std::move(post));
   if (!ticket.ok()) Raise(ticket.status());
   return *std::move(ticket);
 }
@@ -150,7 +156,15 @@ void DefineServing(py::module_& module, py::class_<Session>& session, py::class_
       .def("take", [](Mailbox& self, int64_t key) -> py::object {
         std::list<Mailbox::Letter> taken = self.Take(key);
         if (taken.empty()) return py::none();
-        return py::make_tuple(taken.front().first, ToOutcome(taken.front().second));
+        try {
+          return py::make_tuple(taken.front().first, ToOutcome(taken.front().second));
+        } catch (const std::exception&) {
+          // Its future must still get an answer. The arrays go first, which makes room.
+          taken.front().second = Answer();
+          const absl::Cleanup post_again = [&] { self.Post(taken); };
+          taken.front().second = absl::InternalError("out of memory");
+          throw;
+        }
       });
 
   session

@@ -31,7 +31,8 @@ class Access {
   // Calls `work` on the state that the stream's earlier calls leave, while later ones wait.
   template <typename Work>
   static auto InTurn(const Stream& stream, Work work) {
-    return WithoutExceptions([&] {
+    return WithoutExceptions([&]() -> decltype(work(std::span<std::byte>())) {
+      if (!stream.lane_) return kOutOfMemory;
       const Scheduler::Turn turn(*stream.scheduler_, stream.lane_);
       return work(std::span(stream.lane_->state));
     });

@@ -1,11 +1,12 @@
 #include "engine/dispatcher.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 
 namespace bitlane {
 namespace {
@@ -43,8 +44,8 @@ absl::StatusOr<Choice> Choose(const Site& site, const std::vector<Choice>& later
       continue;
     }
     const Offer& cheapest = *std::ranges::min_element(*offers, {}, &Offer::cost);
-    verdicts.emplace_back(backend->name,
-                          absl::StrFormat("%s would be slower (about %.3g us)", cheapest.kernel, cheapest.cost / 1e3));
+    verdicts.emplace_back(backend->name, absl::StrCat(cheapest.kernel, " would be slower (about ",
+                                                      std::round(cheapest.cost / 10) / 100, " us)"));
     for (Offer& offer : *offers) {
       const double total = offer.cost + later[site.index + offer.node_count].total_cost;
       if (total >= best.total_cost) continue;

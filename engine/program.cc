@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/aligned_buffer.h"
 #include "engine/team.h"
+#include "engine/without_exceptions.h"
 
 namespace bitlane {
 namespace {
@@ -28,8 +29,8 @@ absl::Status RunShared(const PlannedStep& planned, const Call& whole, size_t scr
   absl::Status failure;
   whole.context.team->Share(whole.end, Grain(planned.offer), [&](int64_t begin, int64_t end, int member) {
     std::byte* scratch = whole.scratch + member * scratch_stride;
-    if (absl::Status status = planned.step->Run({whole.inputs, whole.outputs, scratch, begin, end, alone});
-        !status.ok()) {
+    const Call call = {whole.inputs, whole.outputs, scratch, begin, end, alone};
+    if (absl::Status status = WithoutExceptions([&] { return planned.step->Run(call); }); !status.ok()) {
       const std::scoped_lock lock(mutex);
       failure.Update(std::move(status));
     }

@@ -6,6 +6,7 @@
 
 #include "bitlane/bitlane.h"
 #include "engine/access.h"
+#include "engine/default_float_environment.h"
 #include "engine/loaded_model.h"
 #include "engine/plan_description.h"
 #include "engine/scheduler/bulk.h"
@@ -48,6 +49,7 @@ absl::Status CheckServingOptions(const SessionOptions& options) {
 }  // namespace
 
 absl::StatusOr<Session> internal::Access::Open(const ModelFile& file, const SessionOptions& options) {
+  const DefaultFloatEnvironment environment;
   BITLANE_RETURN_IF_ERROR(CheckServingOptions(options));
   const std::shared_ptr<ThreadPool> pool = Pool(options.runtime);
   Session session;
@@ -63,7 +65,8 @@ absl::StatusOr<Session> Session::Load(const std::string& path, const SessionOpti
     BITLANE_ASSIGN_OR_RETURN(const ModelFile file, ReadFile(path));
     return internal::Access::Open(file, options);
   });
-  return session.ok() ? session : At(path, session.status());
+  if (!session.ok()) Succeeds([&] { session = At(path, session.status()); });
+  return session;
 }
 
 absl::StatusOr<Session> Session::LoadFromMemory(std::string_view contents, const SessionOptions& options) {
@@ -115,8 +118,10 @@ Stream Session::NewStream() const { return {model_, scheduler_, model_->state_la
 
 absl::StatusOr<Stream> Session::ResumeStream(std::string_view saved) const {
   return WithoutExceptions([&]() -> absl::StatusOr<Stream> {
-    BITLANE_ASSIGN_OR_RETURN(std::vector<std::byte> state, model_->state_format().Read(saved));
-    return Stream(model_, scheduler_, std::move(state));
+    BITLANE_ASSIGN_OR_RETURN(const std::vector<std::byte> state, model_->state_format().Read(saved));
+    Stream stream(model_, scheduler_, state);
+    if (!stream.lane_) return kOutOfMemory;
+    return stream;
   });
 }
 

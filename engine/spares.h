@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/fork.h"
+#include "engine/without_exceptions.h"
 
 namespace bitlane {
 
@@ -22,9 +23,10 @@ class Spares {
     return item;
   }
 
+  // Without memory for it, the item is dropped, so that a run that is done does not fail.
   void Put(T item) const {
     const std::scoped_lock lock(shelf_->mutex);
-    shelf_->items.push_back(std::move(item));
+    Succeeds([&] { shelf_->items.push_back(std::move(item)); });
   }
 
  private:

@@ -11,14 +11,16 @@ namespace bitlane {
 using internal::Access;
 
 Stream::Stream(std::shared_ptr<const internal::LoadedModel> model, std::shared_ptr<internal::Scheduler> scheduler,
-               std::vector<std::byte> state)
-    : model_(std::move(model)),
-      scheduler_(std::move(scheduler)),
-      lane_(std::make_shared<internal::Lane>(std::move(state))) {}
+               const std::vector<std::byte>& state)
+    : model_(std::move(model)), scheduler_(std::move(scheduler)) {
+  Succeeds([&] { lane_ = std::make_shared<internal::Lane>(state); });
+}
 
-Stream::Stream(const Stream& other) : Stream(other.model_, other.scheduler_, other.model_->state_layout().fresh) {
-  const internal::Scheduler::Turn turn(*scheduler_, other.lane_);
-  lane_->state = other.lane_->state;
+Stream::Stream(const Stream& other) : model_(other.model_), scheduler_(other.scheduler_) {
+  Access::InTurn(other, [&](std::span<const std::byte>) {
+    lane_ = std::make_shared<internal::Lane>(other.lane_->state);
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 absl::StatusOr<std::vector<Tensor>> Stream::Run(absl::Span<const TensorView> inputs) {
@@ -34,11 +36,13 @@ absl::Status Stream::Run(absl::Span<const TensorView> inputs, absl::Span<const T
 }
 
 absl::StatusOr<Future> Stream::Submit(absl::Span<const TensorView> inputs, const RequestOptions& options) {
+  if (!lane_) return kOutOfMemory;
   return Access::Submit(*model_, *scheduler_, lane_, inputs, options, nullptr);
 }
 
 absl::StatusOr<Ticket> Stream::Submit(absl::Span<const TensorView> inputs, const RequestOptions& options,
                                       Callback done) {
+  if (!lane_) return kOutOfMemory;
   return Access::Submit(*model_, *scheduler_, lane_, inputs, options, std::move(done));
 }
 
@@ -71,8 +75,10 @@ absl::StatusOr<std::string> Stream::Save() const {
 }
 
 void Stream::Reset() {
-  const internal::Scheduler::Turn turn(*scheduler_, lane_);
-  lane_->state = model_->state_layout().fresh;
+  Access::InTurn(*this, [&](std::span<std::byte> state) {
+    std::ranges::copy(model_->state_layout().fresh, state.begin());
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 }  // namespace bitlane

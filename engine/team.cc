@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "engine/default_float_environment.h"
+#include "engine/without_exceptions.h"
 #include "hwy/cache_control.h"
 
 namespace bitlane {
@@ -40,7 +41,8 @@ void Team::Share(int64_t count, int64_t grain, Part part) {
   for (int member = 1; member < size; ++member) {
     std::atomic<bool>& enlisted = members_[member].enlisted;
     if (enlisted.load(std::memory_order_relaxed) || enlisted.exchange(true)) continue;
-    pool_->Schedule([team = shared_from_this(), member] { team->Help(member); });
+    const auto help = [team = shared_from_this(), member, id = std::this_thread::get_id()] { team->Help(member, id); };
+    if (!Succeeds([&] { pool_->Schedule(help); })) enlisted = false;
   }
 
   part_ = &part;
@@ -56,9 +58,11 @@ void Team::Share(int64_t count, int64_t grain, Part part) {
   }
 }
 
-void Team::Help(int member) {
+void Team::Help(int member, std::thread::id enlister) {
   const DefaultFloatEnvironment environment;
   Member& self = members_[member];
+  // A pool that can get no thread runs this on the leader's, which has nothing to wait for.
+  if (std::this_thread::get_id() == enlister) return self.enlisted.store(false);
   for (auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline && !pool_->has_waiting_tasks();) {
     if (const int cpu = leader_cpu_.load(std::memory_order_relaxed); cpu == sched_getcpu() && !MoveAwayFrom(cpu)) break;
     const uint64_t share = self.share.load(std::memory_order_relaxed);

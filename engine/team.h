@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -36,7 +37,7 @@ class Team : public std::enable_shared_from_this<Team> {
     std::atomic<bool> enlisted = false;
   };
 
-  void Help(int member);
+  void Help(int member, std::thread::id enlister);
 
   // Does parts until nothing is left to take, and tells whether there were any.
   bool Work(int member);

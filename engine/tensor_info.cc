@@ -1,8 +1,7 @@
 #include "engine/tensor_info.h"
 
+#include <map>
 #include <string_view>
-
-#include "absl/container/flat_hash_map.h"
 
 namespace bitlane {
 namespace {
@@ -20,7 +19,7 @@ DataType ToDataType(ElementType element) { return kDataTypes[static_cast<size_t>
 
 std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids) {
   constexpr int32_t kRepeated = -1;
-  absl::flat_hash_map<std::string_view, int32_t> bearers = {{"", kRepeated}};
+  std::map<std::string_view, int32_t> bearers = {{"", kRepeated}};
   for (const Value& value : graph.values) {
     if (value.source_index < 0) continue;
     int32_t& bearer = bearers.try_emplace(value.name, value.source_index).first->second;

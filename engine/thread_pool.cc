@@ -1,5 +1,6 @@
 #include "engine/thread_pool.h"
 
+#include <exception>
 #include <thread>
 #include <utility>
 
@@ -9,9 +10,12 @@
 namespace bitlane::internal {
 
 ThreadPool::~ThreadPool() {
-  const std::scoped_lock lock(queue().mutex);
-  queue().stopping = true;
-  queue().wake.notify_all();
+  // A forked child may lack the memory for a queue, but then has no threads to stop.
+  Succeeds([&] {
+    const std::scoped_lock lock(queue().mutex);
+    queue().stopping = true;
+    queue().wake.notify_all();
+  });
 }
 
 void ThreadPool::Schedule(Task task) {
@@ -46,6 +50,8 @@ void ThreadPool::StartThread() {
 }
 
 void ThreadPool::Queue::Work(bool borrowed) {
+  // In a library that was loaded late, a thread's first exception allocates, and glibc aborts if that fails.
+  [[maybe_unused]] const std::exception_ptr early = std::current_exception();
   std::unique_lock lock(mutex);
   while (true) {
     if (tasks.empty() && !borrowed) {

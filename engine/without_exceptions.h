@@ -7,17 +7,8 @@
 
 namespace bitlane {
 
-// Guards the public API: the standard library throws when memory or threads run out.
-template <typename Work>
-auto WithoutExceptions(Work work) -> decltype(work()) {
-  try {
-    return work();
-  } catch (const std::bad_alloc&) {
-    return absl::InternalError("out of memory");
-  } catch (const std::exception& exception) {
-    return absl::InternalError(exception.what());
-  }
-}
+// Made in advance: a new status needs memory, and a copy does not.
+inline const absl::Status& kOutOfMemory = *new absl::Status(absl::InternalError("out of memory"));
 
 // Calls `work`, and tells whether it returned instead of throwing.
 template <typename Work>
@@ -27,6 +18,20 @@ bool Succeeds(Work&& work) {
     return true;
   } catch (...) {
     return false;
+  }
+}
+
+// Turns an exception into an error: the standard library throws when memory or threads run out.
+template <typename Work>
+auto WithoutExceptions(Work work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return kOutOfMemory;
+  } catch (const std::exception& exception) {
+    absl::Status status = kOutOfMemory;
+    Succeeds([&] { status = absl::InternalError(exception.what()); });
+    return status;
   }
 }
 

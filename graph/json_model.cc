@@ -1,6 +1,7 @@
 #include "graph/json_model.h"
 
 #include <algorithm>
+#include <locale>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +41,9 @@ absl::Status ParseError(std::string_view text, std::string_view complaint) {
     return ModelError(absl::Utf8SafeCHexEscape(complaint));
   }
   const std::string what = absl::Utf8SafeCHexEscape(parts[3].substr(0, 200));
+  if (what.starts_with("expecting: end of file")) {
+    return ModelError("line ", line, ": found text after the closing brace; expected the end of the file");
+  }
   if (absl::StrContains(what, "end of file")) return ModelError("line ", line, ": the JSON is cut short");
   if (absl::StrContains(what, "missing type field")) {
     return ModelError("line ", line, ": ", what, "; expected it before the value or right after it");
@@ -60,6 +64,15 @@ bool IsJson(const ModelFile& file) {
 }
 
 absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view schema) {
+  // The binary form is up to four times as long, and the builder does not check that it stays below 2 GiB.
+  constexpr size_t kMostBytes = 500'000'000;
+  if (json.size > kMostBytes) return ModelError("the JSON has ", json.size, " bytes; the limit is ", kMostBytes);
+  // The parser would stop there, and ignore the rest.
+  const std::string_view text = json.text();
+  if (const size_t zero = text.find('\0'); text.find_first_not_of('\0', zero) != std::string_view::npos) {
+    return ModelError("line ", 1 + std::ranges::count(text.substr(0, zero), '\n'),
+                      ": found a zero byte; expected JSON");
+  }
   flatbuffers::IDLOptions options;
   options.skip_unexpected_fields_in_json = true;
   options.allow_non_utf8 = true;
@@ -67,7 +80,12 @@ absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view
   flatbuffers::Parser parser(options);
   if (!parser.Parse(std::string(schema).c_str())) return absl::InternalError(parser.error_);
   // Parse would follow an `include` in the text to the disk.
-  if (!parser.ParseJson(reinterpret_cast<const char*>(json.data.get()))) return ParseError(json.text(), parser.error_);
+  if (!parser.ParseJson(reinterpret_cast<const char*>(json.data.get()))) {
+    // The parser prints offsets with that locale, and reads them back without it.
+    const bool groups = !std::use_facet<std::numpunct<char>>(std::locale()).grouping().empty();
+    const absl::Status status = ParseError(text, parser.error_);
+    return groups ? At("perhaps because the global C++ locale groups digits", status) : status;
+  }
   return ModelFile::Copy(
       {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()});
 }

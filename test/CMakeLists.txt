@@ -6,7 +6,7 @@ target_link_libraries(bitlane_test_support PUBLIC bitlane_objects GTest::gmock_m
 target_compile_options(bitlane_test_support PUBLIC -O0 -fPIC)
 target_precompile_headers(bitlane_test_support PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" <gmock/gmock.h>)
 
-foreach(folder graph engine)
+foreach(folder graph engine exhaustion)
   bitlane_glob(sources ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE bitlane_test_support bitlane_objects)
@@ -23,6 +23,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_link_libraries(amx_emulation PRIVATE absl::config ${CMAKE_DL_LIBS})
   add_test(NAME emulated_amx COMMAND engine_test --gtest_filter=*IntegerBackendsTest*)
   set_tests_properties(emulated_amx PROPERTIES ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:amx_emulation>;BITLANE_TEST_SEEDS=5")
+  add_test(NAME refused_amx COMMAND engine_test --gtest_filter=*IntegerBackendsTest*)
+  set_tests_properties(refused_amx PROPERTIES ENVIRONMENT
+                       "LD_PRELOAD=$<TARGET_FILE:amx_emulation>;BITLANE_TEST_SEEDS=2;BITLANE_TEST_REFUSE_AMX=1")
 endif()
 
 # The scheduler needs no model, so ThreadSanitizer's build of it is small.

@@ -18,8 +18,8 @@ MARKER = "<!-- test/operator_table.py writes the rest of this page. -->\n"
 BACKENDS = {"reference": "Reference", "highway": "Highway", "onednn": "oneDNN", "xnnpack": "XNNPACK"}
 TYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int48", "int64", "float32"]
 
-# A backend that declines for its cost or for this CPU still has a kernel.
-CIRCUMSTANTIAL = re.compile("would be slower|VNNI|this CPU|slow code|reference code")
+# A backend that declines for its cost, for this CPU or for an odd window still has a kernel.
+CIRCUMSTANTIAL = re.compile("would be slower|VNNI|this CPU|slow code|reference code|its padding")
 
 # Operators without random models of their own, or whose models need other operators.
 NOTES = {

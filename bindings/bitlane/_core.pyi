@@ -1,9 +1,11 @@
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 version: str
 
+def in_default_float_environment(work: Callable[[], NDArray[Any]]) -> NDArray[Any]: ...
 def isas() -> list[str]: ...
 def backends() -> list[str]: ...
 

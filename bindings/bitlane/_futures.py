@@ -14,7 +14,7 @@ from concurrent import futures
 from numpy.typing import ArrayLike
 
 from bitlane import _core
-from bitlane._errors import InputError
+from bitlane._errors import Error, InputError
 from bitlane._tensors import Array
 
 _OLDEST = -1
@@ -120,7 +120,10 @@ class Courier:
         with self._starting:
             if self._thread is None:
                 thread = threading.Thread(target=self._serve, name="bitlane-futures", daemon=True)
-                thread.start()
+                try:
+                    thread.start()
+                except RuntimeError as error:
+                    raise Error("cannot start a thread to complete futures") from error
                 self._thread = thread
 
     def _serve(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bitlane import _core
 from bitlane._errors import InputError
 
 Array = NDArray[Any]
@@ -29,6 +30,13 @@ class TensorInfo:
 
     def quantize(self, real: ArrayLike) -> Array:
         """Real values in this tensor's type, as QUANTIZE gives them: divided in float32, ties away from zero."""
+        return _core.in_default_float_environment(lambda: self._quantize(real))
+
+    def dequantize(self, values: ArrayLike) -> Array:
+        """This tensor's values as float32, as DEQUANTIZE gives them."""
+        return _core.in_default_float_environment(lambda: self._dequantize(values))
+
+    def _quantize(self, real: ArrayLike) -> Array:
         scale, zero_point = self._quantization()
         with np.errstate(over="ignore"):
             steps = (np.asarray(real, np.float32) / np.float32(scale)).astype(np.float64)
@@ -40,8 +48,7 @@ class TensorInfo:
             np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, limits.min, highest), self.dtype
         )
 
-    def dequantize(self, values: ArrayLike) -> Array:
-        """This tensor's values as float32, as DEQUANTIZE gives them."""
+    def _dequantize(self, values: ArrayLike) -> Array:
         scale, zero_point = self._quantization()
         return np.asarray((np.asarray(values, np.float64) - zero_point) * scale, np.float32)
 

@@ -1,10 +1,10 @@
 #include "engine/scheduler/clock.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -21,49 +21,51 @@ class SteadyClock final : public Clock {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
 
-  bool EnableAlarms() override {
-    if (alarms_->enabled) return true;
+  bool AddAlarm(const void* owner, std::function<void()> ring) override {
     const std::scoped_lock lock(alarms_->mutex);
-    if (!alarms_->enabled) alarms_->enabled = Succeeds([&] { std::thread([this] { Watch(); }).detach(); });
-    return alarms_->enabled;
+    if (!alarms_->watched) alarms_->watched = Succeeds([&] { std::thread([this] { Watch(); }).detach(); });
+    if (alarms_->watched) alarms_->by_owner[owner] = {kNever, std::make_shared<std::function<void()>>(std::move(ring))};
+    return alarms_->watched;
   }
 
-  void SetAlarm(const void* owner, int64_t time, std::function<void()> ring) override {
+  void RemoveAlarm(const void* owner) override {
     const std::scoped_lock lock(alarms_->mutex);
-    if (time == kNever) {
-      alarms_->by_owner.erase(owner);
-    } else {
-      alarms_->by_owner[owner] = {time, std::move(ring)};
-      alarms_->changed.notify_one();
-    }
+    alarms_->by_owner.erase(owner);
+  }
+
+  void SetAlarm(const void* owner, int64_t time) override {
+    const std::scoped_lock lock(alarms_->mutex);
+    alarms_->by_owner.at(owner).time = time;
+    alarms_->changed.notify_one();
   }
 
  private:
   struct Alarm {
     int64_t time = kNever;
-    std::function<void()> ring;
+    std::shared_ptr<const std::function<void()>> ring;  // It may be removed while it rings.
   };
 
   struct Alarms {
-    std::atomic<bool> enabled = false;
+    bool watched = false;
     std::mutex mutex;
     std::condition_variable changed;
     std::map<const void*, Alarm> by_owner;
   };
 
   [[noreturn]] void Watch() {
-    auto& [enabled, mutex, changed, by_owner] = *alarms_;
+    auto& [watched, mutex, changed, by_owner] = *alarms_;
     std::unique_lock lock(mutex);
     while (true) {
       const auto next = std::ranges::min_element(by_owner, {}, [](const auto& entry) { return entry.second.time; });
-      if (next == by_owner.end()) {
+      if (next == by_owner.end() || next->second.time == kNever) {
         changed.wait(lock);
       } else if (const int64_t time = next->second.time; time > Now()) {
         changed.wait_until(lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(time)));
       } else {
-        std::function<void()> ring = std::move(by_owner.extract(next).mapped().ring);
+        next->second.time = kNever;
+        const auto ring = next->second.ring;
         lock.unlock();
-        Succeeds(std::move(ring));
+        Succeeds(*ring);
         lock.lock();
       }
     }

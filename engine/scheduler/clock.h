@@ -19,11 +19,12 @@ class Clock {
   // Never negative.
   virtual int64_t Now() = 0;
 
-  // Comes before an alarm is set. False if none could ring, because there is no thread to be had.
-  virtual bool EnableAlarms() = 0;
+  // Gives the owner an alarm that is not set. False if it could not ring, because there is no thread to be had.
+  virtual bool AddAlarm(const void* owner, std::function<void()> ring) = 0;
+  virtual void RemoveAlarm(const void* owner) = 0;
 
-  // Replaces the owner's one alarm, or removes it if `time` is kNever. It does not call `ring` itself.
-  virtual void SetAlarm(const void* owner, int64_t time, std::function<void()> ring) = 0;
+  // Makes the owner's alarm ring once, at `time`. It needs no memory, and does not call `ring` itself.
+  virtual void SetAlarm(const void* owner, int64_t time) = 0;
 };
 
 }  // namespace bitlane::internal

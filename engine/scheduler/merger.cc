@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "base/aligned_buffer.h"
 #include "engine/backends/reference/backend.h"
+#include "engine/default_float_environment.h"
 #include "engine/fork.h"
 #include "engine/spares.h"
 #include "engine/without_exceptions.h"
@@ -99,7 +100,7 @@ class Merger::Plan {
     for (size_t row = 0; row < jobs.size(); ++row) Gather(*jobs[row], row, memory->data());
     BITLANE_RETURN_IF_ERROR(runner_->Run({.inputs = inputs, .outputs = outputs, .threads = threads}));
     for (size_t row = 0; row < jobs.size(); ++row) Scatter(memory->data(), row, *jobs[row]);
-    Succeeds([&] { spares_.Put(*std::move(memory)); });
+    spares_.Put(*std::move(memory));
     return absl::OkStatus();
   }
 
@@ -145,6 +146,7 @@ absl::StatusOr<const Merger::Plan*> Merger::PlanFor(size_t batch_size) const {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Plan>& plan = plans_[std::countr_zero(batch_size)];
   if (!plan) {
+    const DefaultFloatEnvironment environment;
     BITLANE_ASSIGN_OR_RETURN(const Graph graph, Stacked(*model_, batch_size));
     BITLANE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, model_->Compile(graph));
     plan = std::make_unique<Plan>(*model_, graph, std::move(runner), batch_size);

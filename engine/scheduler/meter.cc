@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "engine/default_float_environment.h"
+
 namespace bitlane::internal {
 
 void Meter::Count(const absl::Status& outcome) {
@@ -22,6 +24,7 @@ void Meter::AddRun(size_t batch_size, int64_t nanoseconds) {
 }
 
 SessionMetrics Meter::Read() const {
+  const DefaultFloatEnvironment environment;
   constexpr double kSecond = 1e9;
   return {.ok = ok_,
           .failed = failed_,

@@ -28,7 +28,9 @@ Scheduler::Scheduler(std::shared_ptr<const Workload> workload, std::shared_ptr<T
       limits_(limits),
       full_batch_(workload_->BatchSize(std::min<size_t>(limits.max_queue, kLargestBatch))) {}
 
-Scheduler::~Scheduler() { clock_.SetAlarm(this, kNever, nullptr); }
+Scheduler::~Scheduler() {
+  Succeeds([&] { clock_.RemoveAlarm(this); });
+}
 
 absl::Status Scheduler::Submit(const std::shared_ptr<Request>& request, int64_t timeout) {
   request->scheduler = shared_from_this();
@@ -42,7 +44,7 @@ absl::Status Scheduler::Submit(const std::shared_ptr<Request>& request, int64_t 
 
   Queue& queue = *queue_;
   Lock lock(queue.mutex);
-  if (absl::Status status = Admissible(deadline != kNever || limits_.max_delay > 0); !status.ok()) {
+  if (absl::Status status = Admit(deadline != kNever || limits_.max_delay > 0); !status.ok()) {
     queue.meter.Count(status);
     return status;
   }
@@ -62,13 +64,16 @@ absl::Status Scheduler::Submit(const std::shared_ptr<Request>& request, int64_t 
   return absl::OkStatus();
 }
 
-absl::Status Scheduler::Admissible(bool needs_alarm) const {
+absl::Status Scheduler::Admit(bool needs_alarm) {
   if (queue_->closed) return absl::UnavailableError("the session is closed");
   if (queue_->waiting >= limits_.max_queue) {
     return absl::ResourceExhaustedError(absl::StrCat("the queue is full: max_queue is ", limits_.max_queue));
   }
-  if (needs_alarm && !clock_.EnableAlarms()) return absl::InternalError("cannot start a thread to keep time");
-  return absl::OkStatus();
+  if (!needs_alarm || queue_->has_alarm) return absl::OkStatus();
+  queue_->has_alarm = clock_.AddAlarm(this, [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->Ring();
+  });
+  return queue_->has_alarm ? absl::OkStatus() : absl::InternalError("cannot start a thread to keep time");
 }
 
 Answer Scheduler::Await(Request& request) {
@@ -84,7 +89,7 @@ bool Scheduler::Cancel(Request& request) {
   if (request.forks != ForkCount()) return request.stage != Request::kDone;
   Lock lock(queue_->mutex);
   Requests ended;
-  Stop(request, absl::CancelledError("the request was cancelled"), ended);
+  Stop(request, absl::StatusCode::kCancelled, "the request was cancelled", ended);
   const bool cancelled = absl::IsCancelled(request.verdict);
   Settle(lock, std::move(ended));
   return cancelled;
@@ -97,7 +102,7 @@ void Scheduler::Close(Pending pending) {
   queue.closed = true;
   Requests ended;
   for (auto entry = queue.pending.begin(); pending == Pending::kCancel && entry != queue.pending.end();) {
-    Stop(**entry++, absl::CancelledError("the session was closed"), ended);
+    Stop(**entry++, absl::StatusCode::kCancelled, "the session was closed", ended);
   }
   Settle(lock, std::move(ended));
   while (queue.unanswered > 0 && callbacks_under_way == 0) {
@@ -121,16 +126,21 @@ void Scheduler::Compute(std::span<Job* const> jobs, int threads) const {
 Scheduler::Turn::Turn(Scheduler& scheduler, const std::shared_ptr<Lane>& lane) : scheduler_(scheduler), lane_(*lane) {
   Lock lock(scheduler.queue_->mutex);
   Lane::Calls& calls = *lane->calls;
-  if (!std::exchange(calls.busy, true)) return;
-  Request place({}, lane, nullptr);
-  calls.behind.push_back(&place);
-  scheduler.WaitFor(lock, place);
+  while (std::exchange(calls.busy, true)) {
+    Request place({}, lane, nullptr);
+    if (Succeeds([&] { calls.behind.push_back(&place); })) {
+      scheduler.WaitFor(lock, place);
+      return;
+    }
+    // Without memory for a place in the line, it waits until there is no line.
+    if (!scheduler.Step(lock, nullptr)) place.done.wait_for(lock, kHelpPeriod);
+  }
 }
 
 Scheduler::Turn::~Turn() {
   Lock lock(scheduler_.queue_->mutex);
   scheduler_.Advance(lane_);
-  if (lane_.calls->head != nullptr) Succeeds([&] { scheduler_.Settle(lock); });
+  if (lane_.calls->head != nullptr) scheduler_.Settle(lock);
 }
 
 void Scheduler::Drive() {
@@ -195,9 +205,9 @@ void Scheduler::End(Request& request, Requests& ended) {
   request.done.notify_one();
 }
 
-void Scheduler::Stop(Request& request, absl::Status verdict, Requests& ended) {
+void Scheduler::Stop(Request& request, absl::StatusCode code, const char* why, Requests& ended) {
   if (request.stage == Request::kDone) return;
-  request.verdict.Update(std::move(verdict));
+  request.verdict.Update(WithoutExceptions([&] { return absl::Status(code, why); }));
   request.stopped = true;
   if (request.stage != Request::kRunning) End(request, ended);
 }
@@ -207,8 +217,9 @@ void Scheduler::Expire(int64_t now, Requests& ended) {
   while (!deadlines.empty() && deadlines.begin()->first <= now) {
     Request& request = *deadlines.extract(deadlines.begin()).mapped();
     request.deadline.reset();
-    const char* const when = request.stage == Request::kRunning ? "while it ran" : "before it started";
-    Stop(request, absl::DeadlineExceededError(absl::StrCat("the request's time ran out ", when)), ended);
+    const char* const why = request.stage == Request::kRunning ? "the request's time ran out while it ran"
+                                                               : "the request's time ran out before it started";
+    Stop(request, absl::StatusCode::kDeadlineExceeded, why, ended);
   }
 }
 
@@ -279,9 +290,7 @@ void Scheduler::Settle(Lock& lock, Requests ended) {
   const int64_t alarm =
       std::min(is_due ? kNever : due, queue.deadlines.empty() ? kNever : queue.deadlines.begin()->first);
   if (alarm < queue.alarm) {
-    clock_.SetAlarm(this, alarm, [weak = weak_from_this()] {
-      if (const auto self = weak.lock()) self->Ring();
-    });
+    clock_.SetAlarm(this, alarm);
     queue.alarm = alarm;
   }
 
@@ -291,12 +300,11 @@ void Scheduler::Settle(Lock& lock, Requests ended) {
   if (const int missing = std::min(wanted - at_work, limits_.threads - queue.drivers); is_due && missing > 0) {
     queue.drivers += missing;
     lock.unlock();
-    int failed = 0;
+    const auto drive = [self = shared_from_this()] { self->Drive(); };
     for (int i = 0; i < missing; ++i) {
-      failed += Succeeds([&] { pool_->Schedule([self = shared_from_this()] { self->Drive(); }); }) ? 0 : 1;
+      if (!Succeeds([&] { pool_->Schedule(drive); })) drive();
     }
     lock.lock();
-    queue.drivers -= failed;
   }
   Deliver(lock, std::move(ended));
 }

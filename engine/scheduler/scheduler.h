@@ -86,6 +86,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     int running = 0;     // Batches.
     int drivers = 0;     // Tasks on the pool.
     int answering = 0;   // Threads that are making callbacks.
+    bool has_alarm = false;
     int64_t alarm = kNever;
     bool closed = false;
     std::condition_variable drained;
@@ -99,12 +100,12 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void Ring();
 
   // The rest need the mutex, and those that take the lock let go of it for a while. A request that ends moves to
-  // `ended`, which the caller hands to Settle.
-  absl::Status Admissible(bool needs_alarm) const;
+  // `ended`, which the caller hands to Settle. Only Admit may throw, so a request that is queued gets its answer.
+  absl::Status Admit(bool needs_alarm);
   int64_t DueTime() const;
   void Advance(Lane& lane);
   void End(Request& request, Requests& ended);
-  void Stop(Request& request, absl::Status verdict, Requests& ended);
+  void Stop(Request& request, absl::StatusCode code, const char* why, Requests& ended);
   void Expire(int64_t now, Requests& ended);
 
   // Runs a batch, which starts with `first` unless that is null. False if there was nothing to do.

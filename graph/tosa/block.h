@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -7,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graph/builder.h"
 #include "graph/import.h"
 #include "graph/tosa/dependencies.h"
@@ -27,7 +28,7 @@ struct Context {
   const ImportOptions& options;
   const Dependencies& dependencies;
   Model& model;
-  absl::flat_hash_map<std::string, VariablePlaces> variables = {};
+  std::map<std::string, VariablePlaces, std::less<>> variables = {};
   bool resized = false;  // Whether the caller has changed a size that the file states, which voids the others.
 };
 
@@ -66,7 +67,7 @@ class BlockImporter {
   const Block& block_;
   const BlockImporter* parent_;
   GraphBuilder builder_;
-  absl::flat_hash_map<std::string_view, ValueId> values_;
+  std::map<std::string_view, ValueId> values_;
 };
 
 }  // namespace bitlane::tosa

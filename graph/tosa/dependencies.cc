@@ -1,6 +1,7 @@
 #include "graph/tosa/dependencies.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/status.h"
@@ -25,7 +26,7 @@ class Finder {
 
  private:
   // Null for an input of the block.
-  using Producers = absl::flat_hash_map<std::string_view, const Operator*>;
+  using Producers = std::map<std::string_view, const Operator*>;
 
   // Variables are no part of the data flow: the file's order decides which write a read sees.
   bool IsVariable(std::string_view name) const {

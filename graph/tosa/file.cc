@@ -107,7 +107,7 @@ Operator ReadOperator(const Table& table, size_t index) {
   Operator op = {static_cast<int32_t>(index), table.Text("op"), {}, table.Texts("inputs"), table.Texts("outputs")};
   const Table attribute = table.Child("attribute");
   for (const std::string_view field : attribute.Fields()) {
-    op.attributes[field] = {attribute.Integers(field), attribute.Bytes(field), attribute.Text(field)};
+    op.attributes[std::string(field)] = {attribute.Integers(field), attribute.Bytes(field), attribute.Text(field)};
   }
   return op;
 }

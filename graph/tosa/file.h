@@ -3,13 +3,14 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "graph/import.h"
 
@@ -47,7 +48,7 @@ struct Attribute {
 struct Operator {
   int32_t index = 0;
   std::string name;
-  absl::flat_hash_map<std::string, Attribute> attributes;
+  std::map<std::string, Attribute, std::less<>> attributes;
   std::vector<std::string> inputs, outputs;
 };
 
@@ -57,7 +58,7 @@ inline bool IsControlFlow(const Operator& op) { return op.name == "COND_IF" || o
 struct Block {
   std::string name;
   std::vector<Operator> operators;
-  absl::flat_hash_map<std::string, Tensor> tensors;
+  std::map<std::string, Tensor, std::less<>> tensors;
   std::vector<std::string> inputs, outputs;
 };
 
@@ -65,7 +66,7 @@ struct File {
   ModelFile binary;  // Owns what the spans point to.
   const Release* release = nullptr;
   std::vector<Block> blocks;
-  absl::flat_hash_map<std::string, size_t> block_by_name;  // A region's name stands for its first block.
+  std::map<std::string, size_t, std::less<>> block_by_name;  // A region's name stands for its first block.
   size_t main = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -23,7 +24,7 @@ bool Matches(Words form, const Words& types, const Words& found) {
     form[0] = "T";
     if (found.size() > form.size()) form.insert(form.begin(), found.size() - form.size(), "T");
   }
-  absl::flat_hash_map<std::string_view, std::string_view> bound;
+  std::map<std::string_view, std::string_view> bound;
   return std::ranges::equal(form, found, [&](std::string_view word, std::string_view type) {
     if (word != "T" && word != "U") return word == type;
     return bound.emplace(word, type).first->second == type && (types.empty() || std::ranges::count(types, type) > 0);

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/elementwise_kinds.h"
 #include "base/status.h"
 #include "graph/builder.h"
@@ -21,7 +21,7 @@ class Operation {
  public:
   struct Operands {
     std::vector<ValueId> inputs;
-    absl::flat_hash_map<std::string_view, ValueId> parameters;  // Those that the release passes as operands.
+    std::map<std::string_view, ValueId> parameters;  // Those that the release passes as operands.
     const Tensor* result = nullptr;
   };
 

@@ -1,4 +1,6 @@
+import ctypes
 import gc
+import platform
 import re
 import subprocess
 import sys
@@ -174,6 +176,14 @@ def test_quantization_helpers_are_the_operators(dtype):
         session.outputs[0].quantize(np.nan)
     with pytest.raises(bitlane.InputError, match="not quantized"):
         session.inputs[0].quantize(values)
+
+    libm = ctypes.CDLL("libm.so.6")
+    assert libm.fesetround(0x400000 if platform.machine() == "aarch64" else 0x800) == 0  # Upward.
+    try:
+        found = session.outputs[0].quantize(values), session.outputs[0].dequantize(integers)
+    finally:
+        libm.fesetround(0)
+    np.testing.assert_equal(found, (integers, back))
 
 
 def test_exits_cleanly_while_a_daemon_thread_runs(network_path):

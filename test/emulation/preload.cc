@@ -1,14 +1,17 @@
 // Preloaded on a CPU that has AVX-512 but no AMX, this makes it pass for one with VNNI and AMX: it answers CPUID, and
 // carries out the missing integer instructions when they trap. QEMU emulates none of them. oneDNN's own kernels run
-// on it in the same tests, which checks the emulation. Where CPUID cannot be made to trap, it does nothing.
+// on it in the same tests, which checks the emulation. Where CPUID cannot be made to trap, it emulates nothing.
+// With BITLANE_TEST_REFUSE_AMX set, on any CPU, the operating system seems to refuse the tiles, so using them is fatal.
 #include <asm/prctl.h>
 #include <cpuid.h>
 #include <dlfcn.h>
 #include <sys/syscall.h>
 
 #include <bit>
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 
 #include "test/emulation/machine.h"
 
@@ -23,6 +26,7 @@ Syscall* RealSyscall() {
 }
 
 bool emulating = false;
+bool refusing = false;
 
 bool TrapCpuid(bool trap) { return RealSyscall()(SYS_arch_prctl, ARCH_SET_CPUID, trap ? 0 : 1, 0, 0, 0, 0) == 0; }
 
@@ -59,12 +63,13 @@ void Handle(int signal, siginfo_t* /*info*/, void* stopped) {
   if (signal == SIGSEGV && machine.code()[0] == 0x0F && machine.code()[1] == 0xA2) {
     AnswerCpuid(context.uc_mcontext.gregs);
     machine.Advance(2);
-  } else if (signal == SIGSEGV || !(RunVectorInstruction(machine) || RunTileInstruction(machine))) {
+  } else if (signal == SIGSEGV || !(RunVectorInstruction(machine) || (!refusing && RunTileInstruction(machine)))) {
     std::signal(signal, SIG_DFL);  // It is a true fault, and happens again on return.
   }
 }
 
 __attribute__((constructor)) void Start() {
+  refusing = std::getenv("BITLANE_TEST_REFUSE_AMX") != nullptr;
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   __cpuid_count(7, 0, eax, ebx, ecx, edx);
   if ((ebx & bit_AVX512BW) == 0 || (edx >> 24 & 1) != 0 || !TrapCpuid(true)) return;
@@ -79,17 +84,20 @@ __attribute__((constructor)) void Start() {
 }  // namespace
 }  // namespace bitlane::emulation
 
-// Grants the tiles in the operating system's place.
+// Grants or refuses the tiles in the operating system's place.
 __attribute__((visibility("default"))) long SystemCall(long number, long a, long b, long c, long d, long e,
                                                        long f) asm("syscall");
 
 long SystemCall(long number, long a, long b, long c, long d, long e, long f) {
   constexpr int kGetPermission = 0x1022, kRequestPermission = 0x1023;
   const auto request = static_cast<int>(a);
-  if (!bitlane::emulation::emulating || number != SYS_arch_prctl ||
+  using bitlane::emulation::emulating, bitlane::emulation::refusing;
+  if (!(emulating || refusing) || number != SYS_arch_prctl ||
       (request != kGetPermission && request != kRequestPermission)) {
     return bitlane::emulation::RealSyscall()(number, a, b, c, d, e, f);
   }
-  if (request == kGetPermission) *std::bit_cast<uint64_t*>(b) = ~uint64_t{0};
-  return 0;
+  if (request == kGetPermission) *std::bit_cast<uint64_t*>(b) = refusing ? 0 : ~uint64_t{0};
+  if (request == kGetPermission || !refusing) return 0;
+  errno = ENOSPC;  // As when a thread's signal stack is too small for the tiles.
+  return -1;
 }

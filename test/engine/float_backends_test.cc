@@ -110,7 +110,7 @@ constexpr Family kFamilies[] = {
        return s.Add(ops::Reduce{ReduceKind::kSum, {axis, axis + 1}}, {s.Input(s.Image(s.Between(1, 20)))});
      }},
     {"Softmax", "xnnpack",
-     [](Sample& s) { return s.Add(ops::Softmax{static_cast<float>(s.Between(1, 2))}, {s.Input(s.Image(13))}); }},
+     [](Sample& s) { return s.Add(ops::Softmax{static_cast<float>(s.Between(1, 2)) / 2}, {s.Input(s.Image(13))}); }},
     {"Pad", "xnnpack",
      [](Sample& s) {
        const ops::Pad pad = {{0, s.Between(0, 2), 1, 0}, {s.Between(0, 1), 0, 2, s.Between(0, 1)}};

@@ -19,11 +19,12 @@ namespace bitlane::internal {
 class FakeClock final : public Clock {
  public:
   int64_t Now() override { return now_; }
-  bool EnableAlarms() override { return has_thread; }
-  void SetAlarm(const void*, int64_t time, std::function<void()> ring) override {
-    alarm_ = time;
+  bool AddAlarm(const void*, std::function<void()> ring) override {
     ring_ = std::move(ring);
+    return has_thread;
   }
+  void RemoveAlarm(const void*) override { alarm_ = kNever; }
+  void SetAlarm(const void*, int64_t time) override { alarm_ = time; }
 
   // As if the alarm's thread were late.
   void Skip(int64_t time) { now_ += time; }
@@ -32,7 +33,7 @@ class FakeClock final : public Clock {
     Skip(time);
     while (alarm_ <= now_) {
       alarm_ = kNever;
-      std::exchange(ring_, nullptr)();
+      ring_();
     }
   }
 

@@ -36,7 +36,7 @@ std::optional<ops::Clamp> FollowingClamp(const Site& site) {
     return std::nullopt;
   }
   const auto* clamp = site.Next().node().op.As<ops::Clamp>();
-  if (clamp == nullptr || static_cast<float>(clamp->min) >= static_cast<float>(clamp->max)) return std::nullopt;
+  if (clamp == nullptr || !(static_cast<float>(clamp->min) < static_cast<float>(clamp->max))) return std::nullopt;
   return *clamp;
 }
 

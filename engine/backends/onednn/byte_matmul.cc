@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "oneapi/dnnl/dnnl_threadpool.h"
+#include "engine/backends/onednn/calls.h"
 
 namespace bitlane::onednn {
 namespace {
@@ -11,17 +11,13 @@ namespace {
 using Type = dnnl::memory::data_type;
 using Layout = dnnl::memory::format_tag;
 
-// Our own threads share the work, tile by tile. The setting belongs to the calling thread.
-void StayOnThisThread() { dnnl_threadpool_interop_set_max_concurrency(1); }
-
 }  // namespace
 
 ByteMatMul::ByteMatMul(int64_t rows, int64_t depth, int64_t channels)
-    : rows_(rows), depth_(depth), channels_(channels), engine_(dnnl::engine::kind::cpu, 0) {
-  StayOnThisThread();
+    : rows_(rows), depth_(depth), channels_(channels) {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  descriptor_ = {engine_,
+  descriptor_ = {Cpu(),
                  {{rows, depth}, Type::u8, Layout::ab},
                  {{depth, channels}, Type::s8, Layout::any},
                  {{rows, channels}, Type::s32, Layout::ab},
@@ -31,21 +27,20 @@ ByteMatMul::ByteMatMul(int64_t rows, int64_t depth, int64_t channels)
 
 AlignedBuffer ByteMatMul::Pack(const int8_t* weights) const {
   AlignedBuffer packed(descriptor_.weights_desc().get_size());
-  dnnl::memory from({{depth_, channels_}, Type::s8, Layout::ba}, engine_, const_cast<int8_t*>(weights));
-  dnnl::memory to(descriptor_.weights_desc(), engine_, packed.data());
-  dnnl::stream stream(engine_);
+  dnnl::memory from({{depth_, channels_}, Type::s8, Layout::ba}, Cpu(), const_cast<int8_t*>(weights));
+  dnnl::memory to(descriptor_.weights_desc(), Cpu(), packed.data());
+  dnnl::stream stream(Cpu());
   dnnl::reorder(from, to).execute(stream, from, to);
   stream.wait();
   return packed;
 }
 
 void ByteMatMul::Run(const uint8_t* input, const std::byte* packed, int32_t* sums, std::byte* scratch) const {
-  StayOnThisThread();
-  dnnl::stream stream(engine_);
-  primitive_.execute(stream, {{DNNL_ARG_SRC, {descriptor_.src_desc(), engine_, const_cast<uint8_t*>(input)}},
-                              {DNNL_ARG_WEIGHTS, {descriptor_.weights_desc(), engine_, const_cast<std::byte*>(packed)}},
-                              {DNNL_ARG_DST, {descriptor_.dst_desc(), engine_, sums}},
-                              {DNNL_ARG_SCRATCHPAD, {descriptor_.scratchpad_desc(), engine_, scratch}}});
+  dnnl::stream stream(Cpu());
+  primitive_.execute(stream, {{DNNL_ARG_SRC, {descriptor_.src_desc(), Cpu(), const_cast<uint8_t*>(input)}},
+                              {DNNL_ARG_WEIGHTS, {descriptor_.weights_desc(), Cpu(), const_cast<std::byte*>(packed)}},
+                              {DNNL_ARG_DST, {descriptor_.dst_desc(), Cpu(), sums}},
+                              {DNNL_ARG_SCRATCHPAD, {descriptor_.scratchpad_desc(), Cpu(), scratch}}});
   stream.wait();
 }
 

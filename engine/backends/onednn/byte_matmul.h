@@ -9,7 +9,7 @@
 
 namespace bitlane::onednn {
 
-// uint8 [rows, depth] by int8 weights to int32 [rows, channels], on the calling thread. It throws dnnl::error.
+// uint8 [rows, depth] by int8 weights to int32 [rows, channels], for use within the guards of calls.h.
 class ByteMatMul {
  public:
   ByteMatMul(int64_t rows, int64_t depth, int64_t channels);
@@ -27,7 +27,6 @@ class ByteMatMul {
 
  private:
   int64_t rows_, depth_, channels_;
-  dnnl::engine engine_;
   dnnl::matmul::primitive_desc descriptor_;
   dnnl::matmul primitive_;
 };

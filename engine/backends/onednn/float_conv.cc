@@ -1,15 +1,16 @@
 #include "engine/backends/onednn/float_conv.h"
 
+#include <algorithm>
 #include <memory>
 #include <string_view>
-#include <type_traits>
 #include <unordered_map>
 #include <utility>
 
+#include "base/aligned_buffer.h"
 #include "engine/backends/float32/offer.h"
+#include "engine/backends/onednn/calls.h"
 #include "graph/ops/conv.h"
 #include "oneapi/dnnl/dnnl.hpp"
-#include "oneapi/dnnl/dnnl_threadpool.h"
 
 namespace bitlane::onednn {
 namespace {
@@ -20,22 +21,6 @@ using float32::Layer;
 using Tag = memory::format_tag;
 
 constexpr auto kFloat = memory::data_type::f32;
-
-// Calls oneDNN, which throws its errors, to do work on this thread alone.
-template <typename Work>
-std::invoke_result_t<Work> Guarded(Work work) {
-  dnnl_threadpool_interop_set_max_concurrency(1);
-  try {
-    return work();
-  } catch (const dnnl::error& error) {
-    return error.status == dnnl_out_of_memory ? absl::ResourceExhaustedError("out of memory") : Decline(error.what());
-  }
-}
-
-const dnnl::engine& Cpu() {
-  static const auto* const kEngine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *kEngine;
-}
 
 memory::desc Image(const Shape& shape) { return {{shape[0], shape[3], shape[1], shape[2]}, kFloat, Tag::nhwc}; }
 
@@ -75,10 +60,11 @@ class ConvKernel final : public float32::Kernel {
   };
 
   static absl::StatusOr<std::unique_ptr<Kernel>> Make(const Layer& layer) {
-    return Guarded([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> {
+    return Building([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> {
       const convolution_forward::primitive_desc description = Describe(layer);
       memory plain(Filter(layer, false), Cpu(), const_cast<std::byte*>(layer.operands[1].constant.get()));
       memory packed(description.weights_desc(), Cpu());
+      BITLANE_RETURN_IF_ERROR(CheckHeadroom());
       dnnl::reorder(plain, packed).execute(dnnl::stream(Cpu()), plain, packed);
       return std::make_unique<ConvKernel>(
           Shared{description, convolution_forward(description), packed, layer.operands[2].constant});
@@ -105,7 +91,7 @@ class ConvKernel final : public float32::Kernel {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> Clone() const override {
-    return Guarded([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> { return std::make_unique<ConvKernel>(shared_); });
+    return Building([&]() -> absl::StatusOr<std::unique_ptr<Kernel>> { return std::make_unique<ConvKernel>(shared_); });
   }
 
  private:
@@ -114,15 +100,33 @@ class ConvKernel final : public float32::Kernel {
   std::unordered_map<int, memory> arguments_;
 };
 
+// Its kernels unroll a window's taps, come in a variant for each way of meeting the padding, and keep offsets in 32
+// bits.
+bool IsModest(const WindowAxis& axis, int64_t taps) {
+  return taps <= 16 && axis.stride <= 16 && axis.dilation <= 64 &&
+         std::max(axis.pad_before, axis.pad_after) < axis.Extent(taps);
+}
+
 absl::StatusOr<double> Estimate(const Layer& layer) {
-  return Guarded([&]() -> absl::StatusOr<double> {
+  const auto& [y, x] = layer.op.As<ops::Conv>()->window;
+  const Shape &input = layer.operands[0].type.shape, &filter = layer.operands[1].type.shape;
+  if (!IsModest(y, filter[1]) || !IsModest(x, filter[2])) return Decline("the window or its padding is too large");
+  const int64_t padded = input[0] * (input[1] + y.pad_before + y.pad_after) * (input[2] + x.pad_before + x.pad_after);
+  // Channels are padded to whole vectors.
+  const int64_t channels = RoundUp(input[3], 16), outputs = RoundUp(filter[0], 16);
+  constexpr int64_t kMostElements = 1 << 28;
+  if (padded > kMostElements / std::max(channels, outputs) ||
+      RoundUp(filter[3], 16) * filter[1] * filter[2] > kMostElements / outputs) {
+    return Decline("a tensor is too large for its 32-bit offsets");
+  }
+  return Building([&]() -> absl::StatusOr<double> {
     const convolution_forward::primitive_desc description = Describe(layer);
     const std::string_view name = description.impl_info_str();
     if (!name.starts_with("br") && !name.starts_with("jit")) return Decline("it has only slow code: ", name);
     // It gains on XNNPACK only by the wider tiles of AVX-512, which need several positions.
     const bool wide = name.find("avx512") != std::string_view::npos && ElementCount(layer.output) > 4 * layer.output[3];
     // For a depthwise layer this is below the truth, by as much as XNNPACK's estimate is.
-    const bool depthwise = layer.operands[1].type.shape[3] == 1;
+    const bool depthwise = filter[3] == 1;
     return 1500 + layer.MultiplyAdds() / (wide ? (depthwise ? 90 : 45) : 25);
   });
 }

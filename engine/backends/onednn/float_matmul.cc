@@ -1,11 +1,15 @@
 #include "engine/backends/onednn/float_matmul.h"
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "base/aligned_buffer.h"
+#include "engine/backends/headroom.h"
+#include "engine/fork.h"
+#include "engine/without_exceptions.h"
 #include "kernels/reference/broadcast.h"
 #include "oneapi/dnnl/dnnl.h"
 
@@ -31,6 +35,17 @@ class FloatMatMulStep final : public Step {
   }
 
   absl::Status Run(const Call& call) const override {
+    if (has_run_.load(std::memory_order_relaxed)) return Multiply(call);
+    // The first product makes oneDNN assemble its kernels, under locks of its own.
+    const ForkDelay delay;
+    BITLANE_RETURN_IF_ERROR(CheckHeadroom());
+    BITLANE_RETURN_IF_ERROR(Multiply(call));
+    has_run_ = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Multiply(const Call& call) const {
     const int64_t blocks = DivideUp(rows_, kBlockRows);
     for (int64_t product = call.begin / blocks; product * blocks < call.end; ++product) {
       const int64_t first = std::max<int64_t>(call.begin - product * blocks, 0) * kBlockRows;
@@ -40,13 +55,12 @@ class FloatMatMulStep final : public Step {
       float* c = reinterpret_cast<float*>(call.outputs[0]) + (product * rows_ + first) * columns_;
       if (dnnl_sgemm('N', 'N', past - first, columns_, depth_, 1, a, depth_, b, columns_, 0, c, columns_) !=
           dnnl_success) {
-        return absl::ResourceExhaustedError("out of memory");
+        return kOutOfMemory;
       }
     }
     return absl::OkStatus();
   }
 
- private:
   // Which matrix of each operand a product takes.
   struct Matrices {
     int64_t a, b;
@@ -54,6 +68,7 @@ class FloatMatMulStep final : public Step {
 
   int64_t rows_, depth_, columns_;
   std::vector<Matrices> operands_;
+  mutable std::atomic<bool> has_run_ = false;
 };
 
 }  // namespace
@@ -63,6 +78,9 @@ Offers OfferFloatMatMul(const Site& site) {
   const int64_t depth = site.input(0).type.shape.back();
   if (output.element != ElementType::kFloat32) return Decline("not float32");
   if (output.count() == 0 || depth == 0) return Decline("an operand is empty");
+  if (std::max({site.input(0).type.count(), site.input(1).type.count(), output.count()}) > 1 << 28) {
+    return Decline("a tensor is too large for its 32-bit offsets");
+  }
   const int64_t products = ElementCount(BatchShape(site.output()));
   return std::vector<Offer>{{
       .kernel = "sgemm",

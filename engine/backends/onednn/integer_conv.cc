@@ -9,6 +9,7 @@
 #include "engine/backends/highway/conv.h"
 #include "engine/backends/highway/followers.h"
 #include "engine/backends/onednn/byte_matmul.h"
+#include "engine/backends/onednn/calls.h"
 #include "engine/weight_cache.h"
 #include "graph/ops/conv.h"
 #include "kernels/highway/output_stage.h"
@@ -85,7 +86,15 @@ class ConvStep final : public Step {
         target_(site.options.target),
         zero_point_(site.node().op.As<ops::Conv>()->input_zero_point) {}
 
-  absl::Status Run(const Call& call) const override try {
+  absl::Status Run(const Call& call) const override {
+    return Guarded([&] {
+      RunTiles(call);
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  void RunTiles(const Call& call) const {
     for (auto unit = static_cast<size_t>(call.begin); std::cmp_less(unit, call.end); ++unit) {
       const size_t first = unit / tiling_.channel_tiles * tiling_.rows, tile = unit % tiling_.channel_tiles;
       const highway::Range pixels = {first, std::min<size_t>(first + tiling_.rows, shape_.output_pixels())};
@@ -97,12 +106,8 @@ class ConvStep final : public Step {
       Store(call, pixels, channels);
       followers_.Apply(call, pixels, channels);
     }
-    return absl::OkStatus();
-  } catch (const std::exception& error) {
-    return absl::InternalError(error.what());
   }
 
- private:
   void PrepareRows(const Call& call, highway::Range pixels) const {
     const auto least = static_cast<uint8_t>(Traits(shape_.input_type).min);
     highway::GatherPatchesFor(target_)(
@@ -132,7 +137,7 @@ class ConvStep final : public Step {
   int32_t zero_point_;
 };
 
-absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape& shape) try {
+absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape& shape) {
   const Tiling tiling(shape);
   ByteMatMul product(static_cast<int64_t>(tiling.rows), shape.depth(), static_cast<int64_t>(tiling.channels));
   if (product.implementation().starts_with("ref")) return Decline("it has only reference code for this shape");
@@ -141,8 +146,6 @@ absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape&
                                                     [&] { return Pack(site, shape, tiling, product); });
   if (!weights->exact) return Decline(product.implementation(), " is not exact on this CPU");
   return std::make_unique<ConvStep>(site, shape, std::move(product), std::move(weights));
-} catch (const dnnl::error& error) {
-  return Decline(error.what());
 }
 
 double Cost(const Tiling& tiling) {
@@ -177,7 +180,7 @@ Offers OfferIntegerConv(const Site& site) {
   const Tiling tiling(shape);
   Offer offer = {.kernel = absl::StrCat("matmul ", shape.TypeNames()),
                  .cost = Cost(tiling),
-                 .prepare = [site, shape] { return Prepare(site, shape); },
+                 .prepare = [site, shape] { return Building([&] { return Prepare(site, shape); }); },
                  .work = static_cast<int64_t>(tiling.row_tiles * tiling.channel_tiles),
                  .scratch_bytes = tiling.end};
   highway::Followers(site).AddTo(offer);

@@ -5,21 +5,24 @@
 
 #include "engine/backend.h"
 #include "engine/backends/float32/layer.h"
+#include "engine/backends/headroom.h"
+#include "engine/without_exceptions.h"
 
 namespace bitlane::xnnpack {
 namespace {
 
 absl::Status ToStatus(xnn_status status) {
   if (status == xnn_status_success) return absl::OkStatus();
-  if (status == xnn_status_out_of_memory) return absl::ResourceExhaustedError("out of memory");
+  if (status == xnn_status_out_of_memory) return kOutOfMemory;
   return Decline("XNNPACK refuses it with status ", static_cast<int>(status));
 }
 
 }  // namespace
 
-Subgraph::Subgraph(size_t input_count) : input_count_(input_count), status_(xnn_initialize(nullptr)) {
+Subgraph::Subgraph(size_t input_count) : input_count_(input_count) {
   xnn_subgraph_t handle = nullptr;
-  if (status_ == xnn_status_success) status_ = xnn_create_subgraph(input_count + 1, 0, &handle);
+  // Where it cannot learn about the CPU, as in a sandbox without /sys, it claims to be out of memory.
+  if (xnn_initialize(nullptr) == xnn_status_success) status_ = xnn_create_subgraph(input_count + 1, 0, &handle);
   handle_.reset(handle);
 }
 
@@ -56,6 +59,7 @@ uint32_t Subgraph::Value(std::span<const int64_t> shape, const void* data, uint3
 
 absl::StatusOr<Runtime> Runtime::Create(Subgraph subgraph) {
   BITLANE_RETURN_IF_ERROR(subgraph.status());
+  BITLANE_RETURN_IF_ERROR(CheckHeadroom());
   xnn_runtime_t handle = nullptr;
   BITLANE_RETURN_IF_ERROR(ToStatus(xnn_create_runtime(subgraph.handle_.get(), &handle)));
   Runtime runtime;

@@ -40,7 +40,7 @@ class Subgraph {
   uint32_t Value(std::span<const int64_t> shape, const void* data, uint32_t external_id, uint32_t flags);
 
   size_t input_count_;
-  xnn_status status_;
+  xnn_status status_ = xnn_status_uninitialized;
   std::unique_ptr<xnn_subgraph, decltype(&xnn_delete_subgraph)> handle_ = {nullptr, xnn_delete_subgraph};
   std::unique_ptr<Scalars> scalars_ = std::make_unique<Scalars>();
 };

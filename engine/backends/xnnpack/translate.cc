@@ -64,6 +64,7 @@ class Translator {
   absl::Status Define(const ops::Conv& op) {
     const auto& [y, x] = op.window;
     const Shape& filter = layer_.operands[1].type.shape;
+    BITLANE_RETURN_IF_ERROR(CheckTable(op.window, filter[1], filter[2]));
     const int64_t groups = shape_[3] / filter[3];
     return Finish(xnn_define_convolution_2d, y.pad_before, x.pad_after, y.pad_after, x.pad_before, filter[1], filter[2],
                   y.stride, x.stride, y.dilation, x.dilation, groups, filter[3], filter[0] / groups, min_, max_,
@@ -76,6 +77,10 @@ class Translator {
     for (const WindowAxis& axis : {y, x}) {
       if (axis.pad_before < 0 || axis.pad_after <= -axis.stride) return Decline("the output reaches past the filter");
     }
+    // Its sizes would wrap around.
+    if (layer_.output[1] < y.stride || layer_.output[2] < x.stride)
+      return Decline("the output is shorter than a stride");
+    BITLANE_RETURN_IF_ERROR(CheckTable(op.window, filter[1], filter[2]));
     return Finish(xnn_define_deconvolution_2d, y.pad_before, std::max(x.pad_after, 0), std::max(y.pad_after, 0),
                   x.pad_before, std::max(-y.pad_after, 0), std::max(-x.pad_after, 0), filter[1], filter[2], y.stride,
                   x.stride, 1, 1, 1, filter[3], filter[0], min_, max_, Input(), Weights(1), Weights(2));
@@ -90,15 +95,31 @@ class Translator {
 
   absl::Status Define(const ops::AveragePool& op) {
     BITLANE_RETURN_IF_ERROR(CheckPool(op.pool));
+    BITLANE_RETURN_IF_ERROR(CheckAveragedChannels(shape_[3]));
     const auto& [y, x] = op.pool.window;
     return Finish(xnn_define_average_pooling_2d, y.pad_before, x.pad_after, y.pad_after, x.pad_before, op.pool.height,
                   op.pool.width, y.stride, x.stride, min_, max_, Input());
   }
 
-  static absl::Status CheckPool(const PoolWindow& pool) {
+  absl::Status CheckPool(const PoolWindow& pool) const {
     if (pool.height == 1 && pool.width == 1) return Decline("the window has one element");
     if (pool.window.y.stride > pool.height || pool.window.x.stride > pool.width) return Decline("windows leave gaps");
+    return CheckTable(pool.window, pool.height, pool.width);
+  }
+
+  // XNNPACK keeps a pointer for each tap of each window, even in the padding, and counts taps in 32 bits.
+  absl::Status CheckTable(const Window& window, int64_t height, int64_t width) const {
+    const Shape& output = layer_.output;
+    const double taps = static_cast<double>(height) * static_cast<double>(std::max<int64_t>(width, window.x.stride));
+    const double pointers = taps * static_cast<double>(output[1] * (output[2] + 8));  // Rows are padded to a tile.
+    const double elements = static_cast<double>(ElementCount(shape_) + ElementCount(output));
+    if (taps > 0x1p20 || pointers > 0x1p18 + 16 * elements) return Decline("the window is too large for its tensors");
     return absl::OkStatus();
+  }
+
+  // An average keeps a sum for each channel on the stack.
+  static absl::Status CheckAveragedChannels(int64_t channels) {
+    return channels <= 16384 ? absl::OkStatus() : Decline("too many channels for the stack");
   }
 
   // XNNPACK has no sum, but an average over the middle axes.
@@ -108,6 +129,7 @@ class Translator {
     const int64_t inner = ElementCount(std::span(shape_).subspan(op.axes.back() + 1));
     const int64_t count = ElementCount(shape_) / (outer * inner);
     if (outer * inner != ElementCount(layer_.output)) return Decline("the axes are not neighbours");
+    BITLANE_RETURN_IF_ERROR(CheckAveragedChannels(inner));
     const Shape result = {outer, 1, 1, inner};
     const uint32_t mean = graph_.Temporary(result);
     graph_.Define(xnn_define_global_average_pooling_2d, min_, max_, graph_.Input(0, Shape{outer, 1, count, inner}),
@@ -119,6 +141,7 @@ class Translator {
 
   absl::Status Define(const ops::Softmax& op) {
     if (op.beta == 1) return Finish(xnn_define_softmax, Input());
+    if (!(op.beta > 0 && op.beta < 1)) return Decline("beta could make the exponents overflow");
     return Finish(xnn_define_softmax, Then(xnn_define_multiply2, min_, max_, Input(), graph_.Scalar(op.beta)));
   }
 

@@ -1,6 +1,7 @@
 // bitlane runs quantized TFLite and TOSA models with the reference kernels' exact bytes.
 //
-// Nothing here throws, aborts or prints. An error's code tells its kind:
+// Nothing here aborts or prints. Only a function that returns a container and no status, and Tensor's constructor, can
+// throw: std::bad_alloc, as the container would. An error's code tells its kind:
 //   kFailedPrecondition  the file is not a valid model
 //   kUnimplemented       the model is valid, but needs something that is not implemented
 //   kNotFound            there is no such file
@@ -100,7 +101,7 @@ struct StateTensor {
 
 // A model's state, carried from call to call. It keeps the model alive. Calls take effect in the order in which they
 // are made, from any number of threads, so each waits for those submitted before it. A copy goes on from the same
-// state on its own.
+// state on its own. If there was no memory to make a stream, all of its calls fail with kInternal.
 class BITLANE_EXPORT Stream {
  public:
   Stream(const Stream& other);
@@ -131,11 +132,11 @@ class BITLANE_EXPORT Stream {
   friend class Session;
   friend class internal::Access;
   Stream(std::shared_ptr<const internal::LoadedModel> model, std::shared_ptr<internal::Scheduler> scheduler,
-         std::vector<std::byte> state);
+         const std::vector<std::byte>& state);
 
   std::shared_ptr<const internal::LoadedModel> model_;
   std::shared_ptr<internal::Scheduler> scheduler_;
-  std::shared_ptr<internal::Lane> lane_;
+  std::shared_ptr<internal::Lane> lane_;  // Null if there was no memory for it.
 };
 
 // A cheap handle to a loaded model. Any number of threads may use it and its copies at once.

@@ -48,7 +48,11 @@ def test_nan_scores_detect_nothing(by_class):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"num_classes": 5}, r"scores .* expected .*\[1, 3, 5\]"), ({"y_scale": None}, "y_scale is missing")],
+    [
+        ({"num_classes": 5}, r"scores .* expected .*\[1, 3, 5\]"),
+        ({"y_scale": None}, "y_scale is missing"),
+        ({"notes": "x" * 3000}, "the limit is 2048"),
+    ],
 )
 def test_wrong_options_are_named(options, message):
     with pytest.raises(bitlane.ModelError, match=message):

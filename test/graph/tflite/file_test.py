@@ -65,8 +65,10 @@ def test_a_placeholder_is_named_with_its_line(filled, placeholder):
         (dense_model().json().encode("utf-16"), "UTF-16"),
         (dense_model().json().encode()[:-2], "cut short"),
         (dense_model().finish()[:-40], "cut short"),
+        (dense_model().json().encode() + b"\n\0junk", "line 2: found a zero byte"),
+        (dense_model().json().encode() + b"junk", "after the closing brace"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_says_why_a_file_is_no_model(file, message):
     with pytest.raises(bitlane.ModelError, match=message):
