@@ -57,6 +57,20 @@ absl::Status ParseError(std::string_view text, std::string_view complaint) {
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<flatbuffers::Parser>> ParseSchema(std::string_view schema) {
+  flatbuffers::IDLOptions options;
+  options.skip_unexpected_fields_in_json = true;
+  options.allow_non_utf8 = true;
+  options.no_warnings = true;
+  const std::string text(schema);
+  // If memory runs out in Parse, the parser is abandoned: its destructor would free a definition twice.
+  auto* const unowned = new flatbuffers::Parser(options);
+  const bool parsed = unowned->Parse(text.c_str());
+  std::unique_ptr<flatbuffers::Parser> parser(unowned);
+  if (!parsed) return absl::InternalError(parser->error_);
+  return parser;
+}
+
 bool IsJson(const ModelFile& file) {
   if (file.HasIdentifier("TFL3") || file.HasIdentifier("TOSA")) return false;
   const std::string_view text = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(file.text(), "\xEF\xBB\xBF"));
@@ -73,21 +87,16 @@ absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view
     return ModelError("line ", 1 + std::ranges::count(text.substr(0, zero), '\n'),
                       ": found a zero byte; expected JSON");
   }
-  flatbuffers::IDLOptions options;
-  options.skip_unexpected_fields_in_json = true;
-  options.allow_non_utf8 = true;
-  options.no_warnings = true;
-  flatbuffers::Parser parser(options);
-  if (!parser.Parse(std::string(schema).c_str())) return absl::InternalError(parser.error_);
+  BITLANE_ASSIGN_OR_RETURN(const std::unique_ptr<flatbuffers::Parser> parser, ParseSchema(schema));
   // Parse would follow an `include` in the text to the disk.
-  if (!parser.ParseJson(reinterpret_cast<const char*>(json.data.get()))) {
+  if (!parser->ParseJson(reinterpret_cast<const char*>(json.data.get()))) {
     // The parser prints offsets with that locale, and reads them back without it.
     const bool groups = !std::use_facet<std::numpunct<char>>(std::locale()).grouping().empty();
-    const absl::Status status = ParseError(text, parser.error_);
+    const absl::Status status = ParseError(text, parser->error_);
     return groups ? At("perhaps because the global C++ locale groups digits", status) : status;
   }
   return ModelFile::Copy(
-      {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()});
+      {reinterpret_cast<const char*>(parser->builder_.GetBufferPointer()), parser->builder_.GetSize()});
 }
 
 }  // namespace bitlane

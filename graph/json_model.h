@@ -1,11 +1,19 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "graph/import.h"
 
+namespace flatbuffers {
+class Parser;
+}  // namespace flatbuffers
+
 namespace bitlane {
+
+// A parser that has read one of our schemas, and is set to read models as JSON.
+absl::StatusOr<std::unique_ptr<flatbuffers::Parser>> ParseSchema(std::string_view schema);
 
 // Whether the file starts as JSON does and carries no binary format's identifier.
 bool IsJson(const ModelFile& file);

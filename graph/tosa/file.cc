@@ -1,6 +1,7 @@
 #include "graph/tosa/file.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -49,10 +50,9 @@ absl::StatusOr<Result> ReadRoot(ModelFile file, const std::string& schema,
   if (IsJson(file)) {
     BITLANE_ASSIGN_OR_RETURN(file, ParseJsonModel(file, schema));
   }
-  flatbuffers::Parser parser;
-  if (!parser.Parse(schema.c_str())) return absl::InternalError(parser.error_);
+  BITLANE_ASSIGN_OR_RETURN(const std::unique_ptr<flatbuffers::Parser> parser, ParseSchema(schema));
   TableSource source(BytesOf(file));
-  absl::StatusOr<Result> result = read(file, Table::Root(source, *parser.root_struct_def_));
+  absl::StatusOr<Result> result = read(file, Table::Root(source, *parser->root_struct_def_));
   if (source.damaged())
     return ModelError("the file is damaged or cut short: its ", file.size, " bytes are not a whole TOSA FlatBuffer");
   return result;

@@ -11,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/base/config.h"
 #include "base/aligned_buffer.h"
 #include "bitlane/bitlane.h"
 #include "gmock/gmock.h"
@@ -150,6 +151,25 @@ TEST_P(AllocationTest, AStreamsFailedCallsLeaveItsState) {
     Check(stream.Run(inputs_));
     session.Close();
   });
+}
+
+// It starts as a binary TOSA file does, by parsing a schema, which takes too many allocations to try them all.
+TEST(JsonAllocationTest, Load) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  GTEST_SKIP() << "a parser that has thrown is leaked";
+#endif
+  constexpr char kModel[] = R"({"version": 3, "subgraphs": [{"inputs": [0], "outputs": [0], "tensors": [{}]}]})";
+  const SessionOptions options;
+  ASSERT_EQ(Session::LoadFromMemory(kModel, options).status(), absl::OkStatus());
+  last_failure = kNever;
+  absl::Status status = absl::InternalError("");
+  for (int64_t first = 0; absl::IsInternal(status); first += 1 + first / 200) {
+    allocations = 0;
+    first_failure = first;
+    status = Session::LoadFromMemory(kModel, options).status();
+    first_failure = kNever;
+  }
+  EXPECT_EQ(status, absl::OkStatus());
 }
 
 }  // namespace
