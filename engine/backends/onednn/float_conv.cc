@@ -103,14 +103,16 @@ class ConvKernel final : public float32::Kernel {
 // Its kernels unroll a window's taps, come in a variant for each way of meeting the padding, and keep offsets in 32
 // bits.
 bool IsModest(const WindowAxis& axis, int64_t taps) {
-  return taps <= 16 && axis.stride <= 16 && axis.dilation <= 64 &&
+  return taps <= 64 && axis.stride <= 16 && axis.dilation <= 64 &&
          std::max(axis.pad_before, axis.pad_after) < axis.Extent(taps);
 }
 
 absl::StatusOr<double> Estimate(const Layer& layer) {
   const auto& [y, x] = layer.op.As<ops::Conv>()->window;
   const Shape &input = layer.operands[0].type.shape, &filter = layer.operands[1].type.shape;
-  if (!IsModest(y, filter[1]) || !IsModest(x, filter[2])) return Decline("the window or its padding is too large");
+  if (!IsModest(y, filter[1]) || !IsModest(x, filter[2]) || filter[1] * filter[2] > 256) {
+    return Decline("the window or its padding is too large");
+  }
   const int64_t padded = input[0] * (input[1] + y.pad_before + y.pad_after) * (input[2] + x.pad_before + x.pad_after);
   // Channels are padded to whole vectors.
   const int64_t channels = RoundUp(input[3], 16), outputs = RoundUp(filter[0], 16);
