@@ -64,7 +64,7 @@ class Layer {
   }
 
   std::minstd_rand random_{1};
-  GraphBuilder builder_{nullptr};
+  GraphBuilder builder_;
 };
 
 struct ConvCase {

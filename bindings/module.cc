@@ -49,6 +49,17 @@ void DefineOptions(py::module_& module) {
   py::class_<Runtime>(module, "Runtime")
       .def(py::init([](int threads) { return WithoutGil([&] { return Runtime::Create({.threads = threads}); }); }))
       .def("threads", &Runtime::threads);
+  py::class_<Limits>(module, "Limits")
+      .def(py::init())
+      .def_readwrite("file_bytes", &Limits::file_bytes)
+      .def_readwrite("tensor_bytes", &Limits::tensor_bytes)
+      .def_readwrite("rank", &Limits::rank)
+      .def_readwrite("memory_bytes", &Limits::memory_bytes)
+      .def_readwrite("nodes", &Limits::nodes)
+      .def_readwrite("json_depth", &Limits::json_depth)
+      .def_readwrite("subgraph_depth", &Limits::subgraph_depth)
+      .def_readwrite("loop_iterations", &Limits::loop_iterations)
+      .def_readwrite("operations", &Limits::operations);
   py::class_<SessionOptions>(module, "Options")
       .def(py::init<>())
       .def_readwrite("threads", &SessionOptions::threads)
@@ -63,6 +74,7 @@ void DefineOptions(py::module_& module) {
       .def_readwrite("max_queue", &SessionOptions::max_queue)
       .def_readwrite("max_batch", &SessionOptions::max_batch)
       .def_readwrite("runtime", &SessionOptions::runtime)
+      .def_readwrite("limits", &SessionOptions::limits)
       .def_property("max_delay", nullptr,
                     [](SessionOptions& self, double seconds) { self.max_delay = absl::Seconds(seconds); });
 }

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/step.h"
+#include "graph/budget.h"
 #include "graph/graph.h"
 
 namespace bitlane {
@@ -27,6 +28,7 @@ struct PlanOptions {
   bool checked = false;
   const StateLayout* state = nullptr;
   WeightCache* weights = nullptr;
+  std::shared_ptr<Budget> budget = std::make_shared<Budget>();
 };
 
 // The node that a backend is asked about.
@@ -53,6 +55,7 @@ struct Offer {
 
   int64_t work = 1;  // How many independent parts threads can share.
   size_t scratch_bytes = 0;
+  size_t prepared_bytes = 0;       // About the most that `prepare` allocates, if that grows with the operands.
   bool reads_past_inputs = false;  // If so, a cache line past each input that is not a constant is made readable.
 
   // An offer for several consecutive nodes lists the values that it exchanges with the rest of the graph. One for a

@@ -1,6 +1,5 @@
 #include "bitlane/debug.h"
 
-#include <algorithm>
 #include <set>
 
 #include "engine/access.h"
@@ -9,10 +8,10 @@
 #include "engine/tensor_info.h"
 #include "engine/tracer.h"
 #include "engine/without_exceptions.h"
-#include "graph/macs.h"
 #include "graph/ops/control.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
+#include "graph/work.h"
 
 namespace bitlane {
 
@@ -48,7 +47,7 @@ std::vector<Layer> Layers(const Session& session) {
     layer.macs += Macs(graph, node);
     if (const auto* lstm = node.op.As<ops::IntegerLstm>()) layer.time_axis = lstm->time_major ? 0 : 1;
     // A scan's result has time first, and is rearranged if the operator's has the batch first.
-    const bool swaps = node.op.As<ops::Transpose>() || node.op.As<ops::Reshape>();
+    const bool swaps = node.op.IsOneOf<ops::Transpose, ops::Reshape>();
     if (swaps && node.inputs[0] == scanned) layer.time_axis = 1;
     if (node.op.As<ops::Scan>()) {
       layer.time_axis = 0;

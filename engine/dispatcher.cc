@@ -57,6 +57,9 @@ absl::StatusOr<Choice> Choose(const Site& site, const std::vector<Choice>& later
   if (best.first.backend.empty()) return UnsupportedError(Describe(site.node()), ": ", verdicts.back().second);
   std::erase_if(verdicts, [&](const auto& verdict) { return verdict.first == best.first.backend; });
   best.first.declined = std::move(verdicts);
+  constexpr size_t kStepBytes = 1024;
+  BITLANE_RETURN_IF_ERROR(
+      At(Describe(site.node()), site.options.budget->Reserve(kStepBytes + best.first.offer.prepared_bytes)));
   return best;
 }
 
@@ -68,7 +71,7 @@ absl::Status Prepare(std::span<const Node> nodes, PlannedStep& planned) {
   }
   for (const Node& node : nodes)
     planned.sources.insert(planned.sources.end(), node.sources.begin(), node.sources.end());
-  std::ranges::stable_sort(planned.sources, {}, &Source::index);
+  std::ranges::sort(planned.sources, {}, &Source::index);
   planned.sources.erase(std::ranges::unique(planned.sources).begin(), planned.sources.end());
   if (offer.prepare) {
     BITLANE_ASSIGN_OR_RETURN(planned.step, std::exchange(offer.prepare, nullptr)());

@@ -1,6 +1,7 @@
 #include "engine/loaded_model.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -10,6 +11,7 @@
 #include "engine/options.h"
 #include "engine/tensor_info.h"
 #include "graph/rewrites/optimize.h"
+#include "graph/work.h"
 
 namespace bitlane::internal {
 namespace {
@@ -31,20 +33,38 @@ absl::Status CheckInput(const TensorView& given, const TensorInfo& expected, con
   if (reinterpret_cast<uintptr_t>(given.data()) % traits.bytes != 0) {
     return InputError("got misaligned data; expected an address that is a multiple of ", traits.bytes);
   }
-  if (static_cast<size_t>(traits.bits) == 8 * traits.bytes) return absl::OkStatus();
-  const ConstTensorRef elements = {type.element, type.shape, static_cast<const std::byte*>(given.data())};
-  for (int64_t i = 0, count = type.count(); i < count; ++i) {
-    if (Fits(elements.Integer(i), type.element)) continue;
-    return InputError("element ", i, " is ", elements.Integer(i), "; expected ", traits.min, " to ", traits.max,
-                      " for ", traits.name);
-  }
-  return absl::OkStatus();
+  return CheckRange({type.element, type.shape, static_cast<const std::byte*>(given.data())});
 }
 
-template <typename A, typename B>
-bool Overlap(const A& a, const B& b) {
-  const auto first = reinterpret_cast<uintptr_t>(a.data()), second = reinterpret_cast<uintptr_t>(b.data());
-  return std::max(first, second) < std::min(first + a.byte_size(), second + b.byte_size());
+// Checks the work of a run, and reserves the state: a fresh copy, a stream's and a run's.
+absl::Status CheckDemands(const Model& model, Budget& budget) {
+  for (const Variable& variable : model.variables) BITLANE_RETURN_IF_ERROR(budget.Reserve(3 * variable.type.bytes()));
+  const double operations = Operations(model.graph);
+  if (operations <= static_cast<double>(budget.limits().operations)) return absl::OkStatus();
+  return PastLimit("operations", budget.limits().operations, "a run takes ", operations, " operations");
+}
+
+// The index of an output that overlaps an input or another output.
+std::optional<size_t> FindOverlap(std::span<const TensorView> inputs, std::span<const TensorBuffer> outputs) {
+  struct Extent {
+    uintptr_t begin, end;
+    std::optional<size_t> output;
+  };
+  absl::InlinedVector<Extent, 16> extents;
+  const auto add = [&](const auto& buffer, std::optional<size_t> output) {
+    const auto begin = reinterpret_cast<uintptr_t>(buffer.data());
+    if (buffer.byte_size() > 0) extents.push_back({begin, begin + buffer.byte_size(), output});
+  };
+  for (const TensorView& input : inputs) add(input, std::nullopt);
+  for (size_t i = 0; i < outputs.size(); ++i) add(outputs[i], i);
+  std::ranges::sort(extents, {}, &Extent::begin);
+  Extent furthest = {};
+  for (const Extent& extent : extents) {
+    if (extent.begin < furthest.end && (extent.output || furthest.output))
+      return std::max(extent.output, furthest.output);
+    if (extent.end > furthest.end) furthest = extent;
+  }
+  return std::nullopt;
 }
 
 template <typename Outputs>
@@ -68,8 +88,11 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const Model
   const DefaultFloatEnvironment environment;
   auto loaded = std::make_shared<LoadedModel>();
   BITLANE_ASSIGN_OR_RETURN(const ImportOptions import_options, MakeImportOptions(options));
+  const std::shared_ptr<Budget>& budget = import_options.building.budget;
+  BITLANE_RETURN_IF_ERROR(budget->Reserve(file.size));
   BITLANE_ASSIGN_OR_RETURN(loaded->model_, Import(file, import_options));
   const Model& model = loaded->model_;
+  BITLANE_RETURN_IF_ERROR(CheckDemands(model, *budget));
   loaded->state_layout_ = StateLayout(model.variables);
   loaded->state_format_ = StateFormat(file.text(), model.variables);
   loaded->pool_ = std::move(pool);
@@ -79,32 +102,43 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const Model
   BITLANE_ASSIGN_OR_RETURN(loaded->plan_options_, MakePlanOptions(options, model.checked, loaded->pool_->size()));
   loaded->plan_options_.state = &loaded->state_layout_;
   loaded->plan_options_.weights = &loaded->weights_;
+  loaded->plan_options_.budget = budget;
   // Fusion would hide the values that a checked model must check.
   BITLANE_ASSIGN_OR_RETURN(loaded->fused_,
-                           model.checked ? model.graph : Optimize(model.graph, import_options.evaluate));
-  BITLANE_ASSIGN_OR_RETURN(loaded->runner_, loaded->Compile(loaded->fused_));
+                           model.checked ? model.graph : Optimize(model.graph, import_options.building));
+  BITLANE_ASSIGN_OR_RETURN(loaded->runner_, loaded->Compile(loaded->fused_, loaded->plan_options_));
   return loaded;
 }
 
 absl::StatusOr<std::unique_ptr<Runner>> LoadedModel::Compile(const Graph& graph) const {
+  PlanOptions options = plan_options_;
+  options.budget = std::make_shared<Budget>(limits());
+  return Compile(graph, options);
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> LoadedModel::Compile(const Graph& graph, const PlanOptions& options) const {
   const DefaultFloatEnvironment environment;
   const ForkDelay delay;
   const std::scoped_lock lock(compile_mutex_);
-  BITLANE_ASSIGN_OR_RETURN(Program program, Program::Compile(graph, plan_options_));
-  return std::make_unique<Runner>(std::move(program), plan_options_, pool_);
+  for (const std::vector<ValueId>* ids : {&graph.inputs, &graph.outputs}) {
+    for (const ValueId id : *ids) BITLANE_RETURN_IF_ERROR(options.budget->Reserve(graph.values[id].type.bytes()));
+  }
+  BITLANE_ASSIGN_OR_RETURN(Program program, Program::Compile(graph, options));
+  BITLANE_RETURN_IF_ERROR(options.budget->Reserve(program.memory_bytes()));
+  return std::make_unique<Runner>(std::move(program), options, pool_);
 }
 
 absl::Status LoadedModel::CheckInputs(std::span<const TensorView> inputs) const {
   if (inputs.size() != inputs_.size()) {
     const auto append = [](std::string* text, const TensorInfo& info) {
-      absl::StrAppend(text, "\"", info.name, "\" ", Describe(info.type, info.shape));
+      absl::StrAppend(text, Quote(info.name), " ", Describe(info.type, info.shape));
     };
     return InputError("got ", inputs.size(), " inputs; expected ", inputs_.size(), ": ",
                       absl::StrJoin(inputs_, ", ", append));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const absl::Status status = CheckInput(inputs[i], inputs_[i], model_.graph.values[model_.graph.inputs[i]].type);
-    if (!status.ok()) return At(absl::StrCat("input ", i, " \"", inputs_[i].name, "\""), status);
+    if (!status.ok()) return At(absl::StrCat("input ", i, " ", Quote(inputs_[i].name)), status);
   }
   return absl::OkStatus();
 }
@@ -117,7 +151,7 @@ absl::Status LoadedModel::CheckOutputs(std::span<const TensorView> inputs,
     const TensorBuffer& given = outputs[i];
     const TensorInfo& expected = outputs_[i];
     const auto refuse = [&](const auto&... why) {
-      return InputError("output ", i, " \"", expected.name, "\": ", why...);
+      return InputError("output ", i, " ", Quote(expected.name), ": ", why...);
     };
     const size_t element_bytes = DataTypeSize(expected.type), bytes = ElementCount(expected.shape) * element_bytes;
     const size_t given_bytes = given.data() == nullptr ? 0 : given.byte_size();
@@ -128,12 +162,11 @@ absl::Status LoadedModel::CheckOutputs(std::span<const TensorView> inputs,
     if (reinterpret_cast<uintptr_t>(given.data()) % element_bytes != 0) {
       return refuse("got misaligned data; expected an address that is a multiple of ", element_bytes);
     }
-    const auto overlaps = [&](const auto& other) { return Overlap(given, other); };
-    if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps)) {
-      return refuse("overlaps an input or another output; expected memory of its own");
-    }
   }
-  return absl::OkStatus();
+  const std::optional<size_t> overlapping = FindOverlap(inputs, outputs);
+  if (!overlapping) return absl::OkStatus();
+  return InputError("output ", *overlapping, " ", Quote(outputs_[*overlapping].name),
+                    ": overlaps an input or another output; expected memory of its own");
 }
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const TensorView> inputs,

@@ -32,7 +32,9 @@ class LoadedModel {
   const Runner& runner() const { return *runner_; }
   const Tracer& tracer() const { return tracer_; }
 
-  // Plans another graph over this model's variables, with its options and packed weights.
+  const ModelLimits& limits() const { return plan_options_.budget->limits(); }
+
+  // Plans another graph over this model's variables, with its options and packed weights, and a budget of its own.
   absl::StatusOr<std::unique_ptr<Runner>> Compile(const Graph& graph) const;
 
   absl::Status CheckInputs(std::span<const TensorView> inputs) const;
@@ -47,6 +49,7 @@ class LoadedModel {
   std::vector<Tensor> AllocateOutputs() const;
 
  private:
+  absl::StatusOr<std::unique_ptr<Runner>> Compile(const Graph& graph, const PlanOptions& options) const;
   absl::Status CheckOutputs(std::span<const TensorView> inputs, std::span<const TensorBuffer> outputs) const;
 
   Model model_;

@@ -1,6 +1,7 @@
 #include "engine/options.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace {
 
 absl::Status CheckChoice(std::string_view option, const std::string& value, const std::vector<std::string>& choices) {
   if (std::ranges::find(choices, value) != choices.end()) return absl::OkStatus();
-  return InputError(option, " is \"", value, "\"; expected one of ", absl::StrJoin(choices, ", "));
+  return InputError(option, " is ", Quote(value), "; expected one of ", absl::StrJoin(choices, ", "));
 }
 
 }  // namespace
@@ -24,7 +25,9 @@ absl::Status CheckChoice(std::string_view option, const std::string& value, cons
 std::span<const Backend* const> AllBackends() {
   static constexpr const Backend* kAll[] = {
       &highway::kBackend,
+#ifdef BITLANE_HAVE_ONEDNN
       &onednn::kBackend,
+#endif
 #ifdef BITLANE_HAVE_XNNPACK
       &xnnpack::kBackend,
 #endif
@@ -45,9 +48,34 @@ std::vector<std::string> Backends() {
   return names;
 }
 
+absl::StatusOr<ModelLimits> MakeLimits(const Limits& limits) {
+  ModelLimits result;
+  absl::Status status;
+  const auto lower = [&](std::string_view name, int64_t value, int64_t& most) {
+    if (value < 0 || value > most)
+      status.Update(InputError("the limit ", name, " is ", value, "; expected 0 to ", most));
+    most = value;
+  };
+  lower("file_bytes", limits.file_bytes, result.file_bytes);
+  lower("tensor_bytes", limits.tensor_bytes, result.tensor_bytes);
+  lower("rank", limits.rank, result.rank);
+  lower("memory_bytes", limits.memory_bytes, result.memory_bytes);
+  lower("nodes", limits.nodes, result.nodes);
+  lower("json_depth", limits.json_depth, result.json_depth);
+  lower("subgraph_depth", limits.subgraph_depth, result.subgraph_depth);
+  lower("loop_iterations", limits.loop_iterations, result.loop_iterations);
+  lower("operations", limits.operations, result.operations);
+  if (!status.ok()) return status;
+  return result;
+}
+
+BuildContext MakeBuildContext(const ModelLimits& limits, bool checked) {
+  return {[checked](const Graph& graph, const Node& node) { return reference::Evaluate(graph, node, checked); },
+          std::make_shared<Budget>(limits)};
+}
+
 absl::StatusOr<ImportOptions> MakeImportOptions(const SessionOptions& options) {
-  BITLANE_RETURN_IF_ERROR(
-      CheckChoice("arithmetic", options.arithmetic, {"tflite", "litert", "tflite-micro", "cmsis-nn"}));
+  BITLANE_ASSIGN_OR_RETURN(const ModelLimits limits, MakeLimits(options.limits));
   BITLANE_RETURN_IF_ERROR(CheckChoice("rounding", options.rounding, {"double", "single"}));
   return ImportOptions{
       .arithmetic = options.arithmetic,
@@ -56,8 +84,7 @@ absl::StatusOr<ImportOptions> MakeImportOptions(const SessionOptions& options) {
       .checked = options.checked,
       .signature = options.signature,
       .shapes = options.shapes,
-      .evaluate = [checked = options.checked](const Graph& graph,
-                                              const Node& node) { return reference::Evaluate(graph, node, checked); },
+      .building = MakeBuildContext(limits, options.checked),
   };
 }
 

@@ -12,9 +12,13 @@ namespace bitlane {
 // Those of this build, the reference last.
 std::span<const Backend* const> AllBackends();
 
+absl::StatusOr<ModelLimits> MakeLimits(const Limits& limits);
+
+BuildContext MakeBuildContext(const ModelLimits& limits, bool checked);
+
 absl::StatusOr<ImportOptions> MakeImportOptions(const SessionOptions& options);
 
-// Leaves `state` and `weights` to the caller.
+// Leaves `state`, `weights` and `budget` to the caller.
 absl::StatusOr<PlanOptions> MakePlanOptions(const SessionOptions& options, bool checked, int cpu_budget);
 
 }  // namespace bitlane

@@ -1,6 +1,5 @@
 #include "engine/plan_description.h"
 
-#include <algorithm>
 #include <set>
 
 namespace bitlane {

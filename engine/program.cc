@@ -1,7 +1,6 @@
 #include "engine/program.h"
 
 #include <algorithm>
-#include <cstring>
 #include <mutex>
 #include <utility>
 

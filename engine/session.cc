@@ -8,6 +8,7 @@
 #include "engine/access.h"
 #include "engine/default_float_environment.h"
 #include "engine/loaded_model.h"
+#include "engine/options.h"
 #include "engine/plan_description.h"
 #include "engine/scheduler/bulk.h"
 #include "engine/scheduler/merger.h"
@@ -21,13 +22,20 @@ absl::Status Unreadable(std::error_code error) {
   return {missing ? absl::StatusCode::kNotFound : absl::StatusCode::kPermissionDenied, error.message()};
 }
 
-absl::StatusOr<ModelFile> ReadFile(const std::string& path) {
+absl::Status CheckFileSize(size_t size, const Limits& given) {
+  BITLANE_ASSIGN_OR_RETURN(const ModelLimits limits, MakeLimits(given));
+  if (std::cmp_less_equal(size, limits.file_bytes)) return Budget(limits).Reserve(size);
+  return PastLimit("file_bytes", limits.file_bytes, "the file has ", size, " bytes");
+}
+
+absl::StatusOr<ModelFile> ReadFile(const std::string& path, const Limits& limits) {
   if (path.find('\0') != std::string::npos) return InputError("the path holds a zero byte");
   std::error_code error;
   const size_t size = std::filesystem::file_size(path, error);
   if (error == std::errc::is_a_directory) return InputError("found a folder; expected a model's file");
   if (error == std::errc::not_supported) return InputError("found a pipe or a device; expected a regular file");
   if (error) return Unreadable(error);
+  BITLANE_RETURN_IF_ERROR(CheckFileSize(size, limits));
   const auto data = AllocateBytes(size + 1);
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) return Unreadable({errno, std::generic_category()});
@@ -62,7 +70,7 @@ absl::StatusOr<Session> internal::Access::Open(const ModelFile& file, const Sess
 
 absl::StatusOr<Session> Session::Load(const std::string& path, const SessionOptions& options) {
   absl::StatusOr<Session> session = WithoutExceptions([&]() -> absl::StatusOr<Session> {
-    BITLANE_ASSIGN_OR_RETURN(const ModelFile file, ReadFile(path));
+    BITLANE_ASSIGN_OR_RETURN(const ModelFile file, ReadFile(path, options.limits));
     return internal::Access::Open(file, options);
   });
   if (!session.ok()) Succeeds([&] { session = At(path, session.status()); });
@@ -70,7 +78,10 @@ absl::StatusOr<Session> Session::Load(const std::string& path, const SessionOpti
 }
 
 absl::StatusOr<Session> Session::LoadFromMemory(std::string_view contents, const SessionOptions& options) {
-  return WithoutExceptions([&] { return internal::Access::Open(ModelFile::Copy(contents), options); });
+  return WithoutExceptions([&]() -> absl::StatusOr<Session> {
+    BITLANE_RETURN_IF_ERROR(CheckFileSize(contents.size(), options.limits));
+    return internal::Access::Open(ModelFile::Copy(contents), options);
+  });
 }
 
 const std::vector<TensorInfo>& Session::inputs() const { return model_->inputs(); }

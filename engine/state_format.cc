@@ -6,7 +6,8 @@
 #include <cstring>
 
 #include "absl/crc/crc32c.h"
-#include "graph/builder.h"
+#include "base/aligned_buffer.h"
+#include "engine/tensor_info.h"
 
 namespace bitlane {
 namespace {
@@ -34,18 +35,6 @@ T NumberAt(std::string_view bytes, size_t offset) {
   T number;
   std::memcpy(&number, bytes.data() + offset, sizeof(number));
   return number;
-}
-
-// Kernels rely on bools, INT4 and INT48 to be within their ranges.
-bool FitsType(const std::byte* data, const TensorType& type) {
-  if (static_cast<size_t>(Traits(type.element).bits) == 8 * Traits(type.element).bytes) return true;
-  const auto aligned = AllocateBytes(type.bytes());
-  std::copy_n(data, type.bytes(), aligned.get());
-  const ConstTensorRef elements = {type.element, type.shape, aligned.get()};
-  for (int64_t i = 0, count = type.count(); i < count; ++i) {
-    if (!Fits(elements.Integer(i), type.element)) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -92,7 +81,11 @@ absl::StatusOr<std::vector<std::byte>> StateFormat::Read(std::string_view saved)
 
   const auto* const state = reinterpret_cast<const std::byte*>(body.data()) + model_.size();
   for (const std::byte* data = state; const TensorType& type : types_) {
-    if (!FitsType(data, type)) return InputError("the saved state has a value that ", Describe(type), " cannot hold");
+    const AlignedBuffer aligned(type.bytes());
+    std::copy_n(data, type.bytes(), aligned.data());
+    const absl::Status status = CheckRange({type.element, type.shape, aligned.data()});
+    if (!status.ok())
+      return At(absl::StrCat("the saved state has a value that ", Describe(type), " cannot hold"), status);
     data += type.bytes();
   }
   return std::vector(state, state + state_bytes_);

@@ -17,6 +17,10 @@ struct RunContext {
   const std::atomic<bool>* cancelled = nullptr;  // If not null, a step that may run for long polls it.
   Team* team = nullptr;                          // The threads that share the request; null for the caller's alone.
 
+  // What its loops have done so far. Only the request's own thread runs loops.
+  mutable int64_t loop_iterations = 0;
+  mutable double loop_operations = 0;
+
   bool is_cancelled() const { return cancelled != nullptr && cancelled->load(std::memory_order_relaxed); }
 };
 

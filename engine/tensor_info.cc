@@ -17,6 +17,17 @@ static_assert(std::size(kDataTypes) == std::size(kElementTraits));
 
 DataType ToDataType(ElementType element) { return kDataTypes[static_cast<size_t>(element)]; }
 
+absl::Status CheckRange(ConstTensorRef tensor) {
+  const ElementTraits& traits = Traits(tensor.element);
+  if (static_cast<size_t>(traits.bits) == 8 * traits.bytes) return absl::OkStatus();
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (Fits(tensor.Integer(i), tensor.element)) continue;
+    return InputError("element ", i, " is ", tensor.Integer(i), "; expected ", traits.min, " to ", traits.max, " for ",
+                      traits.name);
+  }
+  return absl::OkStatus();
+}
+
 std::vector<TensorInfo> DescribeTensors(const Graph& graph, std::span<const ValueId> ids) {
   constexpr int32_t kRepeated = -1;
   std::map<std::string_view, int32_t> bearers = {{"", kRepeated}};

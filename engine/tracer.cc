@@ -1,9 +1,9 @@
 #include "engine/tracer.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
-#include <utility>
 
 #include "engine/fork.h"
 #include "engine/loaded_model.h"
@@ -48,9 +48,11 @@ absl::StatusOr<std::shared_ptr<const Tracer::Plan>> Tracer::PlanFor(std::span<co
 
   std::vector<ValueId> read_as(graph.values.size());
   std::iota(read_as.begin(), read_as.end(), 0);
+  std::map<int, size_t> positions;
+  for (size_t i = 0; i < plan->traced.size(); ++i) positions[plan->traced[i].index] = i;
   for (const int index : replaced) {
-    const size_t position = std::ranges::find(plan->traced, index, &TensorInfo::index) - plan->traced.begin();
-    if (position == plan->traced.size()) return InputError("tensor ", index, " is not traced");
+    if (!positions.contains(index)) return InputError("tensor ", index, " is not traced");
+    const size_t position = positions[index];
     plan->replaced_positions.push_back(position);
     const ValueId computed = graph.outputs[position];
     graph.inputs.push_back(read_as[computed] = static_cast<ValueId>(graph.values.size()));
@@ -82,7 +84,7 @@ absl::StatusOr<std::vector<TracedTensor>> Tracer::Trace(std::span<const TensorVi
   for (size_t i = 0; i < given.size(); ++i) {
     const auto& [info, computed] = trace[plan->replaced_positions[i]];
     if (given[i].type() != info.type || given[i].byte_size() != computed.byte_size()) {
-      return InputError("the value given for \"", info.name, "\" does not have its type and size");
+      return InputError("the value given for ", Quote(info.name), " does not have its type and size");
     }
     input_data.push_back(static_cast<const std::byte*>(given[i].data()));
   }

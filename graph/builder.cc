@@ -1,4 +1,5 @@
 #include "graph/builder.h"
+#include "graph/work.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,25 +8,19 @@
 
 namespace bitlane {
 
-absl::Status CheckType(const TensorType& type) {
-  if (type.rank() > kMaxRank) return ModelError("a tensor has rank ", type.rank(), "; the limit is ", kMaxRank);
-  // Empty axes count as 1, so that no product of a tensor's sizes can overflow.
-  size_t bytes = Traits(type.element).bytes;
-  for (const int64_t size : type.shape) {
-    if (size < 0) return ModelError(Describe(type), " has a negative size");
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes > kMaxTensorBytes) {
-      return ModelError(Describe(type), " is past the limit of ", kMaxTensorBytes, " bytes for one tensor");
-    }
-  }
-  return absl::OkStatus();
-}
+namespace {
+
+// About what the graph keeps for each, with the lists and shapes that they own.
+constexpr size_t kNodeBytes = 192, kValueBytes = 160;
+
+}  // namespace
 
 std::shared_ptr<std::byte[]> AllocateBytes(size_t count) {
   return std::shared_ptr<std::byte[]>(new std::byte[count]());  // make_shared would align for bytes only.
 }
 
 absl::StatusOr<ValueId> GraphBuilder::AddInput(TensorType type) {
-  BITLANE_RETURN_IF_ERROR(CheckType(type));
+  BITLANE_RETURN_IF_ERROR(CheckType(type, budget().limits()));
   return graph_.inputs.emplace_back(AddValue({.type = std::move(type)}));
 }
 
@@ -33,24 +28,53 @@ ValueId GraphBuilder::AddConstant(TensorType type, SharedBytes data) {
   return AddValue({.type = std::move(type), .constant = data ? std::move(data) : AllocateBytes(0)});
 }
 
+absl::StatusOr<ValueId> GraphBuilder::AddIntegers(TensorType type, absl::FunctionRef<int64_t(int64_t)> element) {
+  return AddFilled(std::move(type), [&](TensorRef tensor) {
+    for (int64_t i = 0, count = tensor.count(); i < count; ++i) tensor.SetInteger(i, element(i));
+  });
+}
+
+absl::StatusOr<ValueId> GraphBuilder::AddFilled(TensorType type, absl::FunctionRef<void(TensorRef)> fill) {
+  BITLANE_RETURN_IF_ERROR(CheckType(type, budget().limits()));
+  BITLANE_RETURN_IF_ERROR(budget().Reserve(type.bytes()));
+  const auto data = AllocateBytes(type.bytes());
+  fill({type.element, type.shape, data.get()});
+  return AddConstant(std::move(type), data);
+}
+
 absl::StatusOr<std::vector<ValueId>> GraphBuilder::AddMulti(Op op, std::vector<ValueId> inputs) {
+  BITLANE_RETURN_IF_ERROR(
+      budget().Reserve(kNodeBytes + inputs.size() * sizeof(ValueId) + sources_.size() * sizeof(Source)));
   Node node{.op = std::move(op), .inputs = std::move(inputs), .outputs = {}, .sources = sources_};
   BITLANE_ASSIGN_OR_RETURN(std::vector<TensorType> types, node.op.Infer(graph_.operands(node)));
-  for (const TensorType& type : types) BITLANE_RETURN_IF_ERROR(CheckType(type));
+  for (const TensorType& type : types) BITLANE_RETURN_IF_ERROR(CheckType(type, budget().limits()));
   for (TensorType& type : types) node.outputs.push_back(AddValue({.type = std::move(type)}));
 
-  // A loop is never folded: it may not end.
-  const bool foldable = std::ranges::all_of(node.inputs, [&](ValueId id) { return value(id).constant != nullptr; }) &&
-                        node.op.subgraphs().empty() && !node.op.touches_state();
-  if (!foldable) return graph_.nodes.emplace_back(std::move(node)).outputs;
+  if (!IsFoldable(node)) return graph_.nodes.emplace_back(std::move(node)).outputs;
+  BITLANE_RETURN_IF_ERROR(Fold(node));
+  return node.outputs;
+}
 
+bool GraphBuilder::IsFoldable(const Node& node) const {
+  double elements = 0;
+  for (const ValueId id : node.inputs) {
+    if (!value(id).constant) return false;
+    elements += static_cast<double>(value(id).type.count());
+  }
+  // A loop may not end. A huge or costly result is left to the plan, whose limits are checked before anything is done.
+  return node.op.subgraphs().empty() && !node.op.touches_state() && Operations(graph_, node) <= 0x1p24 + 16 * elements;
+}
+
+absl::Status GraphBuilder::Fold(const Node& node) {
   if (node.op.is_view()) {
     value(node.outputs[0]).constant = value(node.inputs[0]).constant;
-  } else {
-    BITLANE_ASSIGN_OR_RETURN(std::vector<SharedBytes> results, evaluate_(graph_, node));
-    for (size_t i = 0; i < results.size(); ++i) value(node.outputs[i]).constant = std::move(results[i]);
+    return absl::OkStatus();
   }
-  return node.outputs;
+  for (const ValueId id : node.outputs) BITLANE_RETURN_IF_ERROR(budget().Reserve(value(id).type.bytes()));
+  BITLANE_RETURN_IF_ERROR(budget().Spend(Operations(graph_, node)));
+  BITLANE_ASSIGN_OR_RETURN(std::vector<SharedBytes> results, context_.evaluate(graph_, node));
+  for (size_t i = 0; i < results.size(); ++i) value(node.outputs[i]).constant = std::move(results[i]);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ValueId> GraphBuilder::Add(Op op, std::vector<ValueId> inputs) {
@@ -64,6 +88,7 @@ Graph GraphBuilder::Finish(std::vector<ValueId> outputs) && {
 }
 
 ValueId GraphBuilder::AddValue(Value value) {
+  budget().Reserve(kValueBytes).IgnoreError();
   graph_.values.push_back(std::move(value));
   return static_cast<ValueId>(graph_.values.size() - 1);
 }

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "graph/budget.h"
 #include "graph/graph.h"
 
 namespace bitlane {
@@ -15,18 +17,22 @@ namespace bitlane {
 // Computes the outputs of a node whose inputs are all constant. The engine supplies one that runs reference kernels.
 using Evaluator = std::function<absl::StatusOr<std::vector<SharedBytes>>(const Graph&, const Node&)>;
 
-inline constexpr size_t kMaxTensorBytes = size_t{1} << 31;
-
-// Refuses a negative size, and a rank or byte count past the limits. Call it before TensorType::count or bytes.
-absl::Status CheckType(const TensorType& type);
+// What all builders of one load share.
+struct BuildContext {
+  Evaluator evaluate = {};
+  std::shared_ptr<Budget> budget = std::make_shared<Budget>();
+};
 
 // Zeros, aligned for every element type.
 std::shared_ptr<std::byte[]> AllocateBytes(size_t count);
 
-// The only way in which importers and rewrites make graphs, so that every graph is valid.
+// The only way in which importers and rewrites make graphs, so that every graph is valid and within limits.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(Evaluator evaluate) : evaluate_(std::move(evaluate)) {}
+  explicit GraphBuilder(BuildContext context = {}) : context_(std::move(context)) {}
+
+  const BuildContext& context() const { return context_; }
+  Budget& budget() const { return *context_.budget; }
 
   absl::StatusOr<ValueId> AddInput(TensorType type);
 
@@ -36,15 +42,24 @@ class GraphBuilder {
   // Copies `elements`, which have the type's storage type and count.
   template <typename T>
   ValueId AddConstant(TensorType type, const std::vector<T>& elements) {
+    budget().Reserve(type.bytes()).IgnoreError();
     const auto data = AllocateBytes(type.bytes());
     if (!elements.empty()) std::memcpy(data.get(), elements.data(), type.bytes());
     return AddConstant(std::move(type), data);
   }
 
+  absl::StatusOr<ValueId> AddZeros(TensorType type) {
+    return AddFilled(std::move(type), [](TensorRef) {});
+  }
+
+  // Element i is element(i), which fits the type.
+  absl::StatusOr<ValueId> AddIntegers(TensorType type, absl::FunctionRef<int64_t(int64_t)> element);
+
   // The sources of the nodes that are added from now on.
   void SetSources(std::vector<Source> sources) { sources_ = std::move(sources); }
 
-  // Validates the node and returns its outputs. If its inputs are constant, so are these, and no node is added.
+  // Validates the node and returns its outputs. If its inputs are constant, so are these, and no node is added,
+  // unless they are far larger or costlier than the inputs.
   absl::StatusOr<std::vector<ValueId>> AddMulti(Op op, std::vector<ValueId> inputs);
 
   // The same for an op with one output.
@@ -59,8 +74,11 @@ class GraphBuilder {
 
  private:
   ValueId AddValue(Value value);
+  absl::StatusOr<ValueId> AddFilled(TensorType type, absl::FunctionRef<void(TensorRef zeros)> fill);
+  bool IsFoldable(const Node& node) const;
+  absl::Status Fold(const Node& node);
 
-  Evaluator evaluate_;
+  BuildContext context_;
   std::vector<Source> sources_;
   Graph graph_;
 };

@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "graph/json_model.h"
+#include "graph/tflite/arithmetic.h"
 #include "graph/tflite/import.h"
 #include "graph/tosa/import.h"
 
@@ -32,7 +33,10 @@ ModelFile ModelFile::Copy(std::string_view contents) {
 }
 
 absl::StatusOr<Model> Import(const ModelFile& file, const ImportOptions& options) {
+  // A wrong name is refused whatever the file is.
+  BITLANE_RETURN_IF_ERROR(tflite::FindArithmetic(options.arithmetic, options.single_rounding).status());
   const std::string_view text = file.text();
+  if (IsJson(file)) BITLANE_RETURN_IF_ERROR(CheckJsonLimits(text, *options.building.budget));
   if (IsJson(file) ? IsTosaJson(text) : file.HasIdentifier("TOSA")) return tosa::Import(file, options);
   if (IsJson(file) || file.HasIdentifier("TFL3")) return tflite::Import(file, options);
 

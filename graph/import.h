@@ -28,7 +28,7 @@ struct ImportOptions {
   bool checked = false;
   std::optional<std::string> signature = {};
   std::map<std::string, Shape> shapes = {};  // By input name, in place of the file's.
-  Evaluator evaluate;
+  BuildContext building = {};
 };
 
 // Reads TFLite or TOSA, binary or JSON, told apart by content. The graph is not fused.

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -38,9 +37,9 @@ absl::Status ParseError(std::string_view text, std::string_view complaint) {
   const std::vector<std::string_view> parts = absl::StrSplit(complaint, absl::MaxSplits(": ", 3));
   size_t line = 0, column = 0;
   if (parts.size() < 4 || !absl::SimpleAtoi(parts[0], &line) || !absl::SimpleAtoi(parts[1], &column)) {
-    return ModelError(absl::Utf8SafeCHexEscape(complaint));
+    return ModelError(Printable(complaint));
   }
-  const std::string what = absl::Utf8SafeCHexEscape(parts[3].substr(0, 200));
+  const std::string what = Printable(parts[3].substr(0, 200));
   if (what.starts_with("expecting: end of file")) {
     return ModelError("line ", line, ": found text after the closing brace; expected the end of the file");
   }
@@ -53,6 +52,17 @@ absl::Status ParseError(std::string_view text, std::string_view complaint) {
   if (word.empty() || absl::ascii_isdigit(word.front())) return ModelError("line ", line, ": ", what);
   return ModelError("line ", 1 + std::ranges::count(before.substr(0, before.rfind(word)), '\n'), ": found \"",
                     word.substr(0, 200), "\", which may be a placeholder still to fill in (", what, ")");
+}
+
+// The position after the string or comment that starts at `start`, or else the next one.
+size_t SkipToken(std::string_view text, size_t start) {
+  const auto past = [&](std::string_view end) { return std::min(text.find(end, start + 2), text.size()) + end.size(); };
+  if (text[start] == '/' && text.substr(start).starts_with("//")) return past("\n");
+  if (text[start] == '/' && text.substr(start).starts_with("/*")) return past("*/");
+  size_t next = start + 1;
+  if (text[start] != '"' && text[start] != '\'') return next;
+  while (next < text.size() && text[next] != text[start]) next += text[next] == '\\' ? 2 : 1;
+  return next + 1;
 }
 
 }  // namespace
@@ -77,10 +87,32 @@ bool IsJson(const ModelFile& file) {
   return text.starts_with('{') || text.starts_with("//") || text.starts_with("/*");
 }
 
+absl::Status CheckJsonLimits(std::string_view text, Budget& budget) {
+  const int64_t limit = budget.limits().json_depth;
+  int64_t depth = 0, in_list = 0, longest_list = 0;
+  uint64_t binary_bytes =
+      0;  // At most. A field takes more than an element, with its padding and its place in a vtable.
+  for (size_t i = 0, next = 0; i < text.size(); i = next) {
+    next = SkipToken(text, i);
+    const bool opens = text[i] == '{' || text[i] == '[';
+    if (text[i] == ',') longest_list = std::max(longest_list, ++in_list);
+    if (text[i] == ']') in_list = 0;
+    binary_bytes += opens ? 64 : text[i] == ':' ? 16 : text[i] == ',' ? 8 : next - i > 1 ? next - i + 8 : 0;
+    depth += opens ? 1 : text[i] == '}' || text[i] == ']' ? -1 : 0;
+    if (depth > limit) {
+      return PastLimit("json_depth", limit, "line ", 1 + std::ranges::count(text.substr(0, i), '\n'),
+                       ": the JSON nests too deep");
+    }
+  }
+  // The parser does not check this itself.
+  if (binary_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+    return ModelError("the JSON may make a FlatBuffer of ", binary_bytes, " bytes; expected less than 2 GiB");
+  }
+  // It holds each element of a list as a string until the list ends.
+  return budget.Reserve(binary_bytes + longest_list * 96);
+}
+
 absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view schema) {
-  // The binary form is up to four times as long, and the builder does not check that it stays below 2 GiB.
-  constexpr size_t kMostBytes = 500'000'000;
-  if (json.size > kMostBytes) return ModelError("the JSON has ", json.size, " bytes; the limit is ", kMostBytes);
   // The parser would stop there, and ignore the rest.
   const std::string_view text = json.text();
   if (const size_t zero = text.find('\0'); text.find_first_not_of('\0', zero) != std::string_view::npos) {

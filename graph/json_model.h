@@ -18,6 +18,9 @@ absl::StatusOr<std::unique_ptr<flatbuffers::Parser>> ParseSchema(std::string_vie
 // Whether the file starts as JSON does and carries no binary format's identifier.
 bool IsJson(const ModelFile& file);
 
+// Checks how deep the text nests, and reserves what parsing it takes. Call it before ParseJsonModel.
+absl::Status CheckJsonLimits(std::string_view text, Budget& budget);
+
 // Turns flatc's JSON form of a model, strict or relaxed, into the binary form. Fields that `schema` lacks are skipped.
 absl::StatusOr<ModelFile> ParseJsonModel(const ModelFile& json, std::string_view schema);
 

@@ -37,6 +37,11 @@ class Op {
     return type() == typeid(T) ? &static_cast<const Holder<T>&>(*held_).op : nullptr;
   }
 
+  template <typename... T>
+  bool IsOneOf() const {
+    return (... || (type() == typeid(T)));
+  }
+
   std::type_index type() const { return held_->type; }
   std::string_view name() const { return held_->name; }
   bool is_view() const { return held_->is_view; }

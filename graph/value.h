@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/tensor_ref.h"
 
@@ -35,10 +36,16 @@ struct Value {
   ConstTensorRef constant_ref() const { return {type.element, type.shape, constant.get()}; }
 };
 
+// Text from a file, safe to print: control characters are escaped, and it is cut off if very long.
+std::string Printable(std::string_view text);
+
+// The same in quotes.
+std::string Quote(std::string_view text);
+
 // Such as "int8[1, 224, 224, 3]".
 std::string Describe(const TensorType& type);
 
-// Such as "\"dw2/weights\" int8[1, 3, 3, 64]". Control characters in the name are escaped.
+// Such as "\"dw2/weights\" int8[1, 3, 3, 64]".
 std::string Describe(const Value& value);
 
 }  // namespace bitlane

@@ -2,6 +2,7 @@
 
 from bitlane import _core
 from bitlane._errors import DeadlineExceeded, Error, InputError, ModelError, Overloaded, Unpredictable, UnsupportedError
+from bitlane._limits import Limits
 from bitlane._session import PlanStep, Runtime, Session, Stream, isas
 from bitlane._tensors import TensorInfo
 
@@ -11,6 +12,7 @@ __all__ = [
     "DeadlineExceeded",
     "Error",
     "InputError",
+    "Limits",
     "ModelError",
     "Overloaded",
     "PlanStep",

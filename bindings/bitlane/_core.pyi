@@ -20,6 +20,17 @@ class Mailbox:
     def wait(self) -> None: ...
     def take(self, key: int) -> tuple[int, list[NDArray[Any]] | Exception] | None: ...
 
+class Limits:
+    file_bytes: int
+    tensor_bytes: int
+    rank: int
+    memory_bytes: int
+    nodes: int
+    json_depth: int
+    subgraph_depth: int
+    loop_iterations: int
+    operations: int
+
 # It has an attribute for each of Session's options, which _options.py sets.
 class Options: ...
 

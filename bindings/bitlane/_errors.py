@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class ModelError(Error):
-    """The file is not a valid model."""
+    """The file is not a valid model, or asks for more than its `Limits` allow."""
 
 
 class UnsupportedError(ModelError):

@@ -13,6 +13,7 @@ from bitlane import _core
 from bitlane._batches import Requests, each_request, in_slices, list_sequence, raise_first
 from bitlane._errors import Error
 from bitlane._futures import courier
+from bitlane._limits import Limits, to_core
 from bitlane._options import count, engine_options
 from bitlane._tensors import Array, Inputs, TensorInfo, in_order
 
@@ -67,6 +68,7 @@ class Session:
         max_batch: The most requests that are merged into one run; 1 turns merging off.
         max_delay: How many seconds a submitted request may wait for others to be merged with.
         runtime: Whose threads to use.
+        limits: What the model may ask for. The defaults lie above real use; lower them for models from strangers.
     """
 
     def __init__(
@@ -86,6 +88,7 @@ class Session:
         max_batch: int = 32,
         max_delay: float = 0.0,
         runtime: Runtime | None = None,
+        limits: Limits | None = None,
     ) -> None:
         options = engine_options(
             threads=0 if threads is None else count("threads", threads),
@@ -101,6 +104,7 @@ class Session:
             max_batch=count("max_batch", max_batch),
             max_delay=max_delay,
             runtime=runtime._runtime if isinstance(runtime, Runtime) else runtime,
+            limits=to_core(limits),
         )
         if isinstance(model, bytes | bytearray | memoryview):
             loaded = _core.Session.load_from_memory(bytes(model), options)

@@ -6,9 +6,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "base/aligned_buffer.h"
-#include "engine/backends/reference/backend.h"
 #include "engine/default_float_environment.h"
 #include "engine/fork.h"
+#include "engine/options.h"
 #include "engine/spares.h"
 #include "engine/without_exceptions.h"
 #include "graph/ops/control.h"
@@ -21,7 +21,7 @@ namespace {
 
 absl::StatusOr<Graph> Stacked(const LoadedModel& model, size_t count) {
   return Stack(model.fused(), model.model().variables, static_cast<int64_t>(count),
-               [](const Graph& graph, const Node& node) { return reference::Evaluate(graph, node); });
+               MakeBuildContext(model.limits(), /*checked=*/false));
 }
 
 // The nanoseconds that a batch spends only once: on starting steps, and on reading weights from beyond the L1 cache.

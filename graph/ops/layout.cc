@@ -4,14 +4,14 @@
 #include <numeric>
 
 #include "absl/strings/str_join.h"
-#include "graph/builder.h"
+#include "graph/budget.h"
 #include "graph/ops/checks.h"
 
 namespace bitlane::ops {
 namespace {
 
 // Keeps sums and products with a tensor's sizes far from overflow.
-constexpr auto kLimit = static_cast<int64_t>(kMaxTensorBytes);
+constexpr int64_t kLimit = ModelLimits().tensor_bytes;
 
 absl::Status CheckPerAxis(std::string_view role, const Shape& numbers, const Value& input, int64_t least = 0) {
   if (numbers.size() == input.type.shape.size() &&

@@ -20,11 +20,6 @@ using Tabulate = std::optional<Tabulated> (*)(Rewriter& graph, ValueId id);
 
 bool IsByte(ElementType type) { return type == ElementType::kInt8 || type == ElementType::kUint8; }
 
-template <typename... Ops>
-bool IsOneOf(const Op& op) {
-  return ((op.As<Ops>() != nullptr) || ...);
-}
-
 std::optional<Tabulated> TabulateItself(Rewriter& graph, ValueId id) {
   const ElementType element = graph.type(id).element;
   if (!IsByte(element)) return std::nullopt;
@@ -62,12 +57,12 @@ std::optional<Tabulated> TabulateProducer(Rewriter& graph, ValueId id) {
 
 }  // namespace
 
-bool IsLookup(const Op& op) { return IsOneOf<ops::Lookup, ops::InterpolatedLookup>(op); }
+bool IsLookup(const Op& op) { return op.IsOneOf<ops::Lookup, ops::InterpolatedLookup>(); }
 
 bool IsPointwise(const Op& op) {
   if (const auto* rescale = op.As<ops::Rescale>()) return rescale->output.scales.size() == 1;
-  return IsLookup(op) || IsOneOf<ops::Unary, ops::Binary, ops::Select, ops::Clamp, ops::Cast, ops::QuantizedAdd,
-                                 ops::QuantizedMul, ops::QuantizedDiv, ops::Quantize, ops::Dequantize>(op);
+  return IsLookup(op) || op.IsOneOf<ops::Unary, ops::Binary, ops::Select, ops::Clamp, ops::Cast, ops::QuantizedAdd,
+                                    ops::QuantizedMul, ops::QuantizedDiv, ops::Quantize, ops::Dequantize>();
 }
 
 std::optional<ValueId> CollapseToLookup(Rewriter& graph, const Candidate& node) {
@@ -75,7 +70,7 @@ std::optional<ValueId> CollapseToLookup(Rewriter& graph, const Candidate& node) 
   if (!chain) return std::nullopt;
   // Alone, only arithmetic from bytes to bytes is dearer than a table.
   const auto is_direct = [&](ValueId id) { return id == chain->origin || graph.IsConstant(id); };
-  const bool is_cheap = !IsByte(node.type.element) || IsOneOf<ops::Clamp, ops::Cast, ops::Lookup>(node.op);
+  const bool is_cheap = !IsByte(node.type.element) || node.op.IsOneOf<ops::Clamp, ops::Cast, ops::Lookup>();
   if (is_cheap && std::ranges::all_of(node.inputs, is_direct)) return std::nullopt;
   return graph.Reshape(graph.Add(ops::Lookup{}, {chain->origin, chain->table}), node.type.shape);
 }

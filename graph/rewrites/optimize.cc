@@ -26,20 +26,20 @@ constexpr std::span<const Rule> kPasses[] = {kSimplify, kSimplify, kFuse, kLower
 
 }  // namespace
 
-absl::StatusOr<Graph> Optimize(const Graph& graph, const Evaluator& evaluate) {
+absl::StatusOr<Graph> Optimize(const Graph& graph, const BuildContext& context) {
   Graph result = graph;
   for (Node& node : result.nodes) {
     std::vector<std::shared_ptr<const Graph>> subgraphs = node.op.subgraphs();
     for (std::shared_ptr<const Graph>& subgraph : subgraphs) {
-      BITLANE_ASSIGN_OR_RETURN(Graph optimized, Optimize(*subgraph, evaluate));
+      BITLANE_ASSIGN_OR_RETURN(Graph optimized, Optimize(*subgraph, context));
       subgraph = std::make_shared<const Graph>(std::move(optimized));
     }
     node.op = node.op.WithSubgraphs(subgraphs);
   }
   for (const std::span<const Rule> rules : kPasses) {
-    BITLANE_ASSIGN_OR_RETURN(result, Rewriter::Apply(rules, result, evaluate));
+    BITLANE_ASSIGN_OR_RETURN(result, Rewriter::Apply(rules, result, context));
   }
-  return HoistStrides(result, evaluate);
+  return HoistStrides(result, context);
 }
 
 }  // namespace bitlane

@@ -44,7 +44,8 @@ template <typename Edit>
 std::optional<ValueId> EditProducer(Rewriter& graph, ValueId id, Edit edit) {
   const std::optional<Producer<Op>> producer = graph.ProducerOf(id);
   if (!producer || !graph.HasOneReader(id)) return std::nullopt;
-  const std::optional<Op> edited = EditRequantization(producer->op, edit);
+  const std::optional<Op> edited = EditRequantization(
+      producer->op, [&](Stage& stage) { return edit(stage) && graph.Reserve(stage->scales.size() * sizeof(Scale)); });
   return edited ? std::optional(graph.Add(*edited, producer->inputs)) : std::nullopt;
 }
 

@@ -24,19 +24,18 @@ std::vector<bool> FindLive(const Graph& graph) {
 
 }  // namespace
 
-Rewriter::Rewriter(const Graph& graph, const Evaluator& evaluate)
-    : old_(graph), builder_(evaluate), new_ids_(graph.values.size(), -1), old_readers_(graph.values.size()) {
+Rewriter::Rewriter(const Graph& graph, const BuildContext& context)
+    : old_(graph), builder_(context), new_ids_(graph.values.size(), -1), old_readers_(graph.values.size()) {
   for (const ValueId id : graph.outputs) ++old_readers_[id];
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.inputs) ++old_readers_[id];
   }
 }
 
-absl::StatusOr<Graph> Rewriter::Apply(std::span<const Rule> rules, const Graph& graph, const Evaluator& evaluate) {
-  Rewriter rewriter(graph, evaluate);
+absl::StatusOr<Graph> Rewriter::Apply(std::span<const Rule> rules, const Graph& graph, const BuildContext& context) {
+  Rewriter rewriter(graph, context);
   for (const ValueId id : graph.inputs) {
     BITLANE_ASSIGN_OR_RETURN(rewriter.new_ids_[id], rewriter.builder_.AddInput(graph.values[id].type));
-    rewriter.builder_.value(rewriter.new_ids_[id]) = graph.values[id];
   }
   const std::vector<bool> feeds_transpose = FindTransposeFeeders(graph);
   for (const Node& node : graph.nodes) {
@@ -58,7 +57,8 @@ const Node* Rewriter::NodeOf(ValueId id) const {
 
 std::optional<Producer<Op>> Rewriter::ProducerOf(ValueId id) const {
   const Node* node = NodeOf(id);
-  return node == nullptr ? std::nullopt : std::optional(Producer<Op>{node->op, node->inputs});
+  if (node == nullptr || node->inputs.size() > 3) return std::nullopt;
+  return Producer<Op>{node->op, node->inputs};
 }
 
 ValueId Rewriter::Add(Op op, std::vector<ValueId> inputs) {
@@ -74,16 +74,16 @@ ValueId Rewriter::Reshape(ValueId id, Shape shape) {
 }
 
 ValueId Rewriter::Constant(TensorType type, std::span<const int64_t> elements) {
-  const auto data = AllocateBytes(type.bytes());
-  const TensorRef tensor = {type.element, type.shape, data.get()};
-  for (int64_t i = 0; i < std::ssize(elements); ++i) tensor.SetInteger(i, elements[i]);
-  return builder_.AddConstant(std::move(type), data);
+  const absl::StatusOr<ValueId> id =
+      elements.empty() ? builder_.AddZeros(std::move(type))
+                       : builder_.AddIntegers(std::move(type), [&](int64_t i) { return elements[i]; });
+  refused_ |= !id.ok();
+  return id.value_or(0);
 }
 
 ValueId Rewriter::NewId(ValueId old_id) {
   if (new_ids_[old_id] < 0) {
     new_ids_[old_id] = builder_.AddConstant(old_.values[old_id].type, old_.values[old_id].constant);
-    builder_.value(new_ids_[old_id]) = old_.values[old_id];
   }
   return new_ids_[old_id];
 }
@@ -93,13 +93,11 @@ absl::StatusOr<std::vector<ValueId>> Rewriter::AddNode(Op op, std::vector<ValueI
   facts_.resize(builder_.graph().values.size());
   if (lineages_.size() == builder_.graph().nodes.size()) return outputs;  // It was folded.
   for (const ValueId id : outputs) facts_[id].producer = static_cast<int32_t>(lineages_.size());
-  lineages_.push_back({current_inputs_});
+  lineages_.push_back({current_});
   return outputs;
 }
 
-std::optional<ValueId> Rewriter::ApplyRules(std::span<const Rule> rules, const Node& node, bool feeds_transpose) {
-  if (node.outputs.size() != 1 || node.inputs.empty()) return std::nullopt;
-  const Candidate candidate = {node.op, current_inputs_, old_.values[node.outputs[0]].type, feeds_transpose};
+std::optional<ValueId> Rewriter::ApplyRules(std::span<const Rule> rules, const Candidate& candidate) {
   for (const Rule rule : rules) {
     refused_ = false;
     const std::optional<ValueId> result = rule(*this, candidate);
@@ -109,26 +107,29 @@ std::optional<ValueId> Rewriter::ApplyRules(std::span<const Rule> rules, const N
 }
 
 absl::Status Rewriter::Copy(std::span<const Rule> rules, const Node& node, bool feeds_transpose) {
-  current_inputs_.clear();
-  for (const ValueId id : node.inputs) current_inputs_.push_back(NewId(id));
+  current_ = &node;
+  std::vector<ValueId> inputs = node.inputs;
+  for (ValueId& id : inputs) id = NewId(id);
   builder_.SetSources(node.sources);
   const auto first_new = static_cast<ValueId>(builder_.graph().values.size());
   facts_.resize(first_new);
 
+  std::optional<ValueId> result;
+  if (node.outputs.size() == 1 && !inputs.empty()) {
+    result = ApplyRules(rules, {node.op, inputs, old_.values[node.outputs[0]].type, feeds_transpose});
+  }
   std::vector<ValueId> outputs;
-  if (const std::optional<ValueId> result = ApplyRules(rules, node, feeds_transpose)) {
+  if (result) {
     outputs = {*result};
   } else {
-    BITLANE_ASSIGN_OR_RETURN(outputs, AddNode(node.op, current_inputs_));
+    BITLANE_ASSIGN_OR_RETURN(outputs, AddNode(node.op, std::move(inputs)));
   }
   facts_.resize(builder_.graph().values.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     ValueFacts& facts = facts_[outputs[i]];
     new_ids_[node.outputs[i]] = outputs[i];
     facts.readers += old_readers_[node.outputs[i]];
-    if (outputs[i] >= first_new) {
-      builder_.value(outputs[i]).name = old_.values[node.outputs[i]].name;
-    } else if (facts.producer >= 0) {
+    if (outputs[i] < first_new && facts.producer >= 0) {
       --facts.readers;
       std::ranges::copy(node.sources, std::back_inserter(lineages_[facts.producer].elided));
     }
@@ -152,6 +153,7 @@ Graph Rewriter::Finish() && {
   const auto is_gone = [&](const Source& source) { return !surviving.contains(source.index); };
 
   std::vector<Node> kept;
+  std::vector<bool> followed(old_.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!live[i]) continue;
     std::vector<Source>& sources = kept.emplace_back(std::move(graph.nodes[i])).sources;
@@ -160,9 +162,12 @@ Graph Rewriter::Finish() && {
       const Lineage& lineage = lineages_[pending.back()];
       pending.pop_back();
       std::ranges::copy_if(lineage.elided, std::back_inserter(sources), is_gone);
-      for (const ValueId id : lineage.inputs) {
-        const int32_t producer = facts_[id].producer;
-        if (producer < 0 || accounted[producer] || kept.back().op.is_view()) continue;
+      const size_t original = lineage.original - old_.nodes.data();
+      if (kept.back().op.is_view() || followed[original]) continue;
+      followed[original] = true;
+      for (const ValueId id : lineage.original->inputs) {
+        const int32_t producer = facts_[new_ids_[id]].producer;
+        if (producer < 0 || accounted[producer]) continue;
         accounted[producer] = true;
         std::ranges::copy(graph.nodes[producer].sources, std::back_inserter(sources));
         pending.push_back(producer);

@@ -15,7 +15,7 @@ class Rewriter;
 // A node with one output, on its way into the new graph.
 struct Candidate {
   const Op& op;
-  std::vector<ValueId> inputs;  // Values of the new graph.
+  const std::vector<ValueId>& inputs;  // Values of the new graph.
   const TensorType& type;
   bool feeds_transpose;  // Whether a Transpose reads the output, perhaps through nodes that one could move past.
 };
@@ -35,7 +35,7 @@ struct Producer {
 // see what earlier rules made, and a chain of any length shrinks in one pass.
 class Rewriter {
  public:
-  static absl::StatusOr<Graph> Apply(std::span<const Rule> rules, const Graph& graph, const Evaluator& evaluate);
+  static absl::StatusOr<Graph> Apply(std::span<const Rule> rules, const Graph& graph, const BuildContext& context);
 
   // A copy, since adding a node moves the values.
   Value value(ValueId id) const { return {builder_.value(id).type, builder_.value(id).constant}; }
@@ -47,6 +47,7 @@ class Rewriter {
   // Whether fusing the value's producer into a reader saves its work, instead of repeating it.
   bool HasOneReader(ValueId id) const { return facts_[id].readers <= 1; }
 
+  // Nothing for a node of more than three inputs, which no rule fuses and each reader would copy.
   std::optional<Producer<Op>> ProducerOf(ValueId id) const;
 
   template <typename T>
@@ -62,6 +63,8 @@ class Rewriter {
   ValueId Reshape(ValueId id, Shape shape);
   // Zeros if `elements` is empty.
   ValueId Constant(TensorType type, std::span<const int64_t> elements = {});
+  // Counts the memory of a new op's own lists, and tells whether the budget has it.
+  bool Reserve(size_t bytes) { return builder_.budget().Reserve(bytes).ok(); }
 
  private:
   struct ValueFacts {
@@ -71,16 +74,16 @@ class Rewriter {
 
   // What a new node may stand for, beside its own sources.
   struct Lineage {
-    std::vector<ValueId> inputs;      // The original's. Their producers are fused into it, if they are dropped.
+    const Node* original;             // The producers of its inputs are fused into the new node, if they are dropped.
     std::vector<Source> elided = {};  // Later operators that changed nothing.
   };
 
-  Rewriter(const Graph& graph, const Evaluator& evaluate);
+  Rewriter(const Graph& graph, const BuildContext& context);
 
   const Node* NodeOf(ValueId id) const;
   ValueId NewId(ValueId old_id);
   absl::StatusOr<std::vector<ValueId>> AddNode(Op op, std::vector<ValueId> inputs);
-  std::optional<ValueId> ApplyRules(std::span<const Rule> rules, const Node& node, bool feeds_transpose);
+  std::optional<ValueId> ApplyRules(std::span<const Rule> rules, const Candidate& candidate);
   absl::Status Copy(std::span<const Rule> rules, const Node& node, bool feeds_transpose);
   Graph Finish() &&;
 
@@ -90,7 +93,7 @@ class Rewriter {
   std::vector<int64_t> old_readers_;
   std::vector<ValueFacts> facts_;  // By new value.
   std::vector<Lineage> lineages_;  // By new node.
-  std::vector<ValueId> current_inputs_;
+  const Node* current_ = nullptr;
   bool refused_ = false;
 };
 

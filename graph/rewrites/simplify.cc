@@ -21,8 +21,7 @@ bool IsIdentity(const Op& op, ElementType element) {
   if (const auto* clamp = op.As<ops::Clamp>()) {
     return IsInteger(element) && clamp->min == FullRange(element).min && clamp->max == FullRange(element).max;
   }
-  return op.As<ops::Pad>() != nullptr || op.As<ops::Tile>() != nullptr || op.As<ops::Concat>() != nullptr ||
-         op.As<ops::Cast>() != nullptr;
+  return op.IsOneOf<ops::Pad, ops::Tile, ops::Concat, ops::Cast>();
 }
 
 }  // namespace

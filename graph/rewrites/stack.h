@@ -12,6 +12,6 @@ namespace bitlane {
 // Each input and output holds the requests' tensors one after another. It has no variables: their values follow its
 // inputs, and their new values its outputs. It is an UnsupportedError if some op cannot be stacked.
 absl::StatusOr<Graph> Stack(const Graph& graph, std::span<const Variable> variables, int64_t count,
-                            const Evaluator& evaluate);
+                            const BuildContext& context);
 
 }  // namespace bitlane

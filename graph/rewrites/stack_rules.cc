@@ -8,6 +8,7 @@
 #include "graph/ops/control.h"
 #include "graph/ops/conv.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
 #include "graph/ops/matmul.h"
@@ -135,7 +136,7 @@ Values Scan(Stacker& graph, const Node& node) {
     shared.push_back(!is_state && graph.IsShared(id));
     inputs.push_back(shared.back() ? graph.Shared(id) : graph.Expanded(id));
   }
-  absl::StatusOr<Graph> stacked = Stacker(body, graph.count(), graph.evaluate()).Run({}, shared);
+  absl::StatusOr<Graph> stacked = Stacker(body, graph.count(), graph.context()).Run({}, shared);
   if (!stacked.ok()) return graph.Refuse(node);
   Values outputs =
       graph.Add(ops::Scan{std::make_shared<const Graph>(*std::move(stacked))}, std::move(inputs), node.outputs.size());
@@ -145,7 +146,7 @@ Values Scan(Stacker& graph, const Node& node) {
 
 template <typename... T>
 bool HoldsAnyOf(const Op& op) {
-  return (... || (op.type() == typeid(T)));
+  return op.IsOneOf<T...>();
 }
 
 constexpr struct {
@@ -153,7 +154,8 @@ constexpr struct {
   Values (*stack)(Stacker&, const Node&);
 } kRules[] = {
     {HoldsAnyOf<ops::Conv, ops::TransposeConv, ops::MaxPool, ops::AveragePool, ops::Bilinear>, ByRow},
-    {HoldsAnyOf<ops::Unary, ops::Clamp, ops::Cast, ops::Require, ops::Lookup, ops::TopK>, ByRow},
+    {HoldsAnyOf<ops::Unary, ops::Clamp, ops::Cast, ops::Require, ops::Lookup, ops::InterpolatedLookup, ops::TopK>,
+     ByRow},
     {HoldsAnyOf<ops::Rescale, ops::Quantize, ops::Dequantize, ops::DynamicQuantize, ops::LayerNormalize16>, ByRow},
     {HoldsAnyOf<ops::Softmax, ops::Softmax8, ops::Softmax16, ops::LogSoftmax8, ops::L2Normalize8>, ByRow},
     {HoldsAnyOf<ops::Binary, ops::Select, ops::QuantizedAdd, ops::QuantizedMul, ops::QuantizedDiv>, ByElement},

@@ -11,8 +11,8 @@
 namespace bitlane {
 
 absl::StatusOr<Graph> Stack(const Graph& graph, std::span<const Variable> variables, int64_t count,
-                            const Evaluator& evaluate) {
-  return rewrites::Stacker(graph, count, evaluate).Run(variables, std::vector<bool>(graph.inputs.size()));
+                            const BuildContext& context) {
+  return rewrites::Stacker(graph, count, context).Run(variables, std::vector<bool>(graph.inputs.size()));
 }
 
 namespace rewrites {

@@ -16,14 +16,14 @@ class Stacker {
  public:
   using Values = std::vector<ValueId>;
 
-  Stacker(const Graph& graph, int64_t count, const Evaluator& evaluate)
-      : old_(graph), count_(count), evaluate_(evaluate), builder_(evaluate), copies_(graph.values.size()) {}
+  Stacker(const Graph& graph, int64_t count, const BuildContext& context)
+      : old_(graph), count_(count), builder_(context), copies_(graph.values.size()) {}
 
   // Copies the whole graph. An input is shared if `shared` says so. Outputs are [count, ...].
   absl::StatusOr<Graph> Run(std::span<const Variable> variables, const std::vector<bool>& shared) &&;
 
   int64_t count() const { return count_; }
-  const Evaluator& evaluate() const { return evaluate_; }
+  const BuildContext& context() const { return builder_.context(); }
 
   // These take values of the old graph.
   const Shape& shape(ValueId old_id) const { return old_.values[old_id].type.shape; }
@@ -56,7 +56,6 @@ class Stacker {
 
   const Graph& old_;
   const int64_t count_;
-  const Evaluator& evaluate_;
   GraphBuilder builder_;
   std::vector<Copy> copies_;  // By old value.
   Values variables_;          // Their present values, stacked.

@@ -77,11 +77,11 @@ ops::Slice Sample(const Shape& image, Sampling sampling) {
 
 }  // namespace
 
-absl::StatusOr<Graph> HoistStrides(const Graph& graph, const Evaluator& evaluate) {
+absl::StatusOr<Graph> HoistStrides(const Graph& graph, const BuildContext& context) {
   const std::vector<Sampling> samplings = FindSamplings(graph);
   if (std::ranges::count(samplings, Sampling{}) == std::ssize(samplings)) return graph;
 
-  GraphBuilder builder(evaluate);
+  GraphBuilder builder(context);
   std::vector<ValueId> new_ids(graph.values.size());
   for (const ValueId id : graph.inputs) {
     BITLANE_ASSIGN_OR_RETURN(new_ids[id], builder.AddInput(graph.values[id].type));

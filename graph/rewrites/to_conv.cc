@@ -79,6 +79,7 @@ std::optional<ValueId> TransposeConvToConv(Rewriter& graph, const Candidate& nod
   conv.window = {y.window, x.window};
   const int64_t phases = y.count * x.count;
   if (conv.requantization && conv.requantization->scales.size() > 1) {
+    if (!graph.Reserve(phases * filter[0] * sizeof(Scale))) return std::nullopt;
     std::vector<Scale>& scales = conv.requantization->scales;
     for (int64_t i = filter[0]; i < phases * filter[0]; ++i) scales.push_back(scales[i - filter[0]]);
   }

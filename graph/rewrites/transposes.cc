@@ -26,11 +26,10 @@ Permutation Inverse(const Permutation& permutation) {
   return Unpermute(axes, permutation);
 }
 
-bool IsReduction(const Op& op) { return op.As<ops::Reduce>() != nullptr || op.As<ops::QuantizedSum>() != nullptr; }
+bool IsReduction(const Op& op) { return op.IsOneOf<ops::Reduce, ops::QuantizedSum>(); }
 
 bool LetsTransposePass(const Op& op) {
-  return IsPointwise(op) || IsReduction(op) || op.As<ops::Pad>() != nullptr || op.As<ops::Slice>() != nullptr ||
-         op.As<ops::Concat>() != nullptr;
+  return IsPointwise(op) || IsReduction(op) || op.IsOneOf<ops::Pad, ops::Slice, ops::Concat>();
 }
 
 // Nothing if the reduced axes would change their order, and a float sum its rounding.

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "base/status.h"
+#include "graph/value.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -54,8 +54,7 @@ absl::StatusOr<Arithmetic> FindArithmetic(std::string_view name, bool single_rou
     if (single_rounding) arithmetic.rounding = Rounding::kSingle;
     if (name == known) return arithmetic;
   }
-  return InputError("arithmetic is \"", absl::Utf8SafeCHexEscape(name),
-                    "\"; expected tflite, litert, tflite-micro or cmsis-nn");
+  return InputError("arithmetic is ", Quote(name), "; expected one of tflite, litert, tflite-micro, cmsis-nn");
 }
 
 }  // namespace bitlane::tflite

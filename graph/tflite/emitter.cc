@@ -1,7 +1,6 @@
 #include "graph/tflite/emitter.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -45,11 +44,7 @@ std::vector<Tensor> Emitter::AddMulti(Op op, const std::vector<Tensor>& inputs, 
 }
 
 Tensor Emitter::Integers(ElementType element, std::span<const int64_t> values) {
-  const TensorType type = {element, {std::ssize(values)}};
-  const auto data = AllocateBytes(type.bytes());
-  const TensorRef elements = {element, type.shape, data.get()};
-  for (int64_t i = 0; const int64_t value : values) elements.SetInteger(i++, value);
-  return Wrap(builder_.AddConstant(type, data));
+  return Wrap(builder_.AddIntegers({element, {std::ssize(values)}}, [&](int64_t i) { return values[i]; }));
 }
 
 Tensor Emitter::Scalar(ElementType element, double value) {
@@ -57,17 +52,10 @@ Tensor Emitter::Scalar(ElementType element, double value) {
   return Reshape(Integers(element, Shape{static_cast<int64_t>(value)}), {});
 }
 
-Tensor Emitter::Zeros(TensorType type) {
-  if (!Check(CheckType(type))) return {};
-  const size_t bytes = type.bytes();
-  return Wrap(builder_.AddConstant(std::move(type), AllocateBytes(bytes)));
-}
+Tensor Emitter::Zeros(TensorType type) { return Wrap(builder_.AddZeros(std::move(type))); }
 
 Tensor Emitter::Iota(int64_t count) {
-  if (!Check(CheckType({ElementType::kInt64, {count}}))) return {};
-  std::vector<int64_t> values(count);
-  std::iota(values.begin(), values.end(), 0);
-  return Constant({ElementType::kInt64, {count}}, values);
+  return Wrap(builder_.AddIntegers({ElementType::kInt64, {count}}, [](int64_t i) { return i; }));
 }
 
 Tensor Emitter::Reshape(const Tensor& x, Shape shape) {
@@ -123,6 +111,12 @@ Tensor Emitter::Binary(BinaryKind kind, const Tensor& a, const Tensor& b) { retu
 
 Tensor Emitter::Select(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
   return Add(ops::Select{}, {condition, if_true, if_false});
+}
+
+Tensor Emitter::Wrap(const absl::StatusOr<ValueId>& id) {
+  if (id.ok()) return {builder_.value(*id), *id};
+  Check(id.status());
+  return {};
 }
 
 void Emitter::Require(const Tensor& condition, std::string otherwise) {

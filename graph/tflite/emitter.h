@@ -23,6 +23,9 @@ class Emitter {
   // Keeps `status` if it is the first error. Returns whether all is still well.
   bool Check(const absl::Status& status);
 
+  // Call it before allocating what a file's numbers dictate. Returns as Check does.
+  bool Reserve(uint64_t bytes) { return Check(builder_.budget().Reserve(bytes)); }
+
   Tensor Add(Op op, const std::vector<Tensor>& inputs) { return AddMulti(std::move(op), inputs, 1)[0]; }
   std::vector<Tensor> AddMulti(Op op, const std::vector<Tensor>& inputs, size_t output_count);
 
@@ -67,7 +70,7 @@ class Emitter {
   void Require(const Tensor& condition, std::string otherwise);
 
  private:
-  Tensor Wrap(ValueId id) const { return {builder_.value(id), id}; }
+  Tensor Wrap(const absl::StatusOr<ValueId>& id);
 
   GraphBuilder& builder_;
   absl::Status status_;

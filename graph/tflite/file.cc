@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "graph/builder.h"
 #include "graph/tflite/sparse.h"
 
@@ -91,22 +90,32 @@ std::string TypeName(fb::TensorType type) {
   return name.empty() ? absl::StrCat(static_cast<int>(type)) : name;
 }
 
-absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type) {
+uint64_t DeclaredBytes(const fb::Tensor& table) {
+  const auto& quantization = OrDefaults(table.quantization());
+  const int64_t numbers = Length(table.shape()) + Length(table.shape_signature()) + 2 * Length(quantization.scale()) +
+                          Length(quantization.zero_point());
+  return sizeof(Tensor) + Length(table.name()) + numbers * sizeof(int64_t);
+}
+
+absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type, Budget& budget) {
+  BITLANE_RETURN_IF_ERROR(budget.Reserve(DeclaredBytes(table)));
   BITLANE_ASSIGN_OR_RETURN(const Storage storage, StorageOf(type));
   Tensor tensor = {{.type = {storage.element, Elements<int64_t>(table.shape())},
                     .source_index = index,
                     .name = flatbuffers::GetString(table.name())}};
   tensor.complex = type == fb::TensorType::COMPLEX64;
   if (tensor.complex) tensor.type.shape.push_back(2);
-  BITLANE_RETURN_IF_ERROR(CheckType(tensor.type));
+  BITLANE_RETURN_IF_ERROR(CheckType(tensor.type, budget.limits()));
   if (IsInteger(storage.element)) BITLANE_RETURN_IF_ERROR(ReadQuantization(OrDefaults(table.quantization()), tensor));
   return tensor;
 }
 
 absl::StatusOr<File> File::Open(ModelFile file) {
   // Only the weights that follow the FlatBuffer can lie past its size limit.
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data.get()),
-                                 std::min<size_t>(file.size, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  const size_t size = std::min<size_t>(file.size, FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  // Each use of a table takes an offset, unless lists of tables are shared. So the time to verify follows the size.
+  const auto most_tables = static_cast<flatbuffers::uoffset_t>(size / sizeof(flatbuffers::uoffset_t) + 1'000'000);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(file.data.get()), size, {.max_tables = most_tables});
   if (!fb::VerifyModelBuffer(verifier)) {
     return ModelError("the file's ", file.size, " bytes are not a whole TFLite model: it is cut short or damaged");
   }
@@ -127,7 +136,7 @@ absl::StatusOr<std::span<const std::byte>> File::Buffer(uint32_t index) const {
   return std::span(file_.data.get() + buffer->offset(), buffer->size());
 }
 
-absl::StatusOr<SharedBytes> File::Constant(const fb::Tensor& table, const TensorType& type) const {
+absl::StatusOr<SharedBytes> File::Constant(const fb::Tensor& table, const TensorType& type, Budget& budget) const {
   if (table.external_buffer() != 0) return UnsupportedError("data in another file is not supported");
   BITLANE_ASSIGN_OR_RETURN(const std::span<const std::byte> stored, Buffer(table.buffer()));
   if (stored.empty() && table.sparsity() == nullptr) return type.count() == 0 ? AllocateBytes(0) : nullptr;
@@ -145,21 +154,20 @@ absl::StatusOr<SharedBytes> File::Constant(const fb::Tensor& table, const Tensor
   const bool in_place = static_cast<size_t>(storage.bits) == 8 * width && type.element != ElementType::kBool &&
                         std::bit_cast<uintptr_t>(stored.data()) % width == 0;
   if (!in_place) {
+    BITLANE_RETURN_IF_ERROR(budget.Reserve(count * width));
     const auto unpacked = AllocateBytes(count * width);
     Unpack(storage, stored.data(), count, unpacked.get());
     elements = unpacked;
   }
   if (table.sparsity() == nullptr) return elements;
-  return Densify(*table.sparsity(), type, {elements.get(), count * width});
+  return Densify(*table.sparsity(), type, {elements.get(), count * width}, budget);
 }
 
 absl::StatusOr<std::string> File::OperatorName(const fb::Operator& op) const {
   BITLANE_ASSIGN_OR_RETURN(const auto* code, Entry(model().operator_codes(), op.opcode_index(), "operator code"));
   // Old files fill only the one-byte field, and new ones cap it at 127.
   const auto builtin = std::max(code->builtin_code(), fb::BuiltinOperator{code->deprecated_builtin_code()});
-  if (builtin == fb::BuiltinOperator::CUSTOM) {
-    return absl::Utf8SafeCHexEscape(flatbuffers::GetString(code->custom_code()));
-  }
+  if (builtin == fb::BuiltinOperator::CUSTOM) return Printable(flatbuffers::GetStringView(code->custom_code()));
   const std::string name = fb::EnumNameBuiltinOperator(builtin);
   return name.empty() ? absl::StrCat("builtin operator ", static_cast<int>(builtin)) : name;
 }

@@ -47,7 +47,10 @@ std::string TypeName(fb::TensorType type);
 
 // All that a tensor's table says but its data, if it has `type`. A float16 tensor is declared float32, an INT2 one
 // int4, and a resource int32. A complex one is float32, with an innermost axis more for its two parts.
-absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type);
+absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type, Budget& budget);
+
+// The memory that a copy of the tensor takes. Tables may share their lists, so the file's size does not bound the sum.
+uint64_t DeclaredBytes(const fb::Tensor& table);
 
 // A binary model whose structure is verified.
 class File {
@@ -57,9 +60,9 @@ class File {
   const fb::Model& model() const { return *fb::GetModel(file_.data.get()); }
 
   // The elements of a tensor of `type`, unpacked and dense. Null if the tensor has no data.
-  absl::StatusOr<SharedBytes> Constant(const fb::Tensor& table, const TensorType& type) const;
+  absl::StatusOr<SharedBytes> Constant(const fb::Tensor& table, const TensorType& type, Budget& budget) const;
 
-  // A builtin operator's name or a custom operator's, with control characters escaped.
+  // A builtin operator's name or a custom operator's, made printable.
   absl::StatusOr<std::string> OperatorName(const fb::Operator& op) const;
 
  private:

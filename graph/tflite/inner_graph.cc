@@ -5,7 +5,7 @@
 
 namespace bitlane::tflite {
 
-InnerGraph::InnerGraph(Operator& op) : op_(op), builder_(op.subgraph().context().options.evaluate), emitter_(builder_) {
+InnerGraph::InnerGraph(Operator& op) : op_(op), builder_(op.subgraph().context().options.building), emitter_(builder_) {
   emitter_.Check(op.status());
 }
 

@@ -69,6 +69,7 @@ bool Operator::Expect(const Tensor& tensor, std::initializer_list<ElementType> t
 absl::StatusOr<std::vector<int64_t>> Operator::KnownIntegers(std::string_view role, const Tensor& tensor) {
   BITLANE_RETURN_IF_ERROR(ops::CheckInteger(role, tensor));
   if (!tensor.constant) return UnsupportedError("its ", role, " must be known at load");
+  if (!Reserve(tensor.type.count() * sizeof(int64_t))) return status();
   std::vector<int64_t> values(tensor.type.count());
   for (int64_t i = 0; int64_t& value : values) {
     // No size comes near these bounds, and within them sums and products of two values cannot overflow.
@@ -100,8 +101,7 @@ absl::StatusOr<std::vector<int>> Operator::KnownAxes(const Tensor& tensor, int r
 
 absl::StatusOr<Shape> Operator::Sizes(const Tensor& tensor, const Shape& declared) {
   if (tensor.constant) {
-    if (tensor.type.count() > kMaxRank)
-      return ModelError("shape is ", Describe(tensor), "; the rank limit is ", kMaxRank);
+    if (tensor.type.count() > kMaxRank) return PastLimit("rank", kMaxRank, "shape is ", Describe(tensor));
     return KnownIntegers("shape", tensor);
   }
   BITLANE_RETURN_IF_ERROR(ops::CheckInteger("shape", tensor));

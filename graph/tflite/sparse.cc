@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
-#include <utility>
 #include <vector>
 
 #include "graph/builder.h"
@@ -59,10 +58,11 @@ absl::StatusOr<std::vector<Level>> ReadLevels(const fb::Sparsity& sparsity, cons
 
 // Goes from the dense offsets of one level's stored entries to those of the next level's.
 absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents, const Level& level,
-                                             const fb::DimensionMetadata& table) {
+                                             const fb::DimensionMetadata& table, Budget& budget) {
   std::vector<int64_t> children;
   if (table.format() == fb::DimensionFormat::DENSE) {
-    BITLANE_RETURN_IF_ERROR(CheckType({ElementType::kInt64, {std::ssize(parents), level.size}}));
+    BITLANE_RETURN_IF_ERROR(budget.Reserve(parents.size() * level.size * sizeof(int64_t)));
+    children.reserve(parents.size() * level.size);
     for (const int64_t parent : parents) {
       for (int64_t i = 0; i < level.size; ++i) children.push_back(parent + i * level.stride);
     }
@@ -70,6 +70,7 @@ absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents
   }
   const std::vector<int64_t> segments = Indices(table.array_segments_type(), table.array_segments());
   const std::vector<int64_t> indices = Indices(table.array_indices_type(), table.array_indices());
+  BITLANE_RETURN_IF_ERROR(budget.Reserve((segments.size() + 2 * indices.size()) * sizeof(int64_t)));
   if (segments.size() != parents.size() + 1 || !std::ranges::is_sorted(segments) || segments.front() != 0 ||
       segments.back() > std::ssize(indices)) {
     return ModelError("its sparse segments do not divide ", indices.size(), " indices among ", parents.size(), " rows");
@@ -88,16 +89,17 @@ absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents
 }  // namespace
 
 absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorType& type,
-                                    std::span<const std::byte> stored) {
+                                    std::span<const std::byte> stored, Budget& budget) {
   BITLANE_ASSIGN_OR_RETURN(const std::vector<Level> levels, ReadLevels(sparsity, type.shape));
   std::vector<int64_t> offsets = {0};
   for (uint32_t i = 0; i < levels.size(); ++i) {
-    BITLANE_ASSIGN_OR_RETURN(offsets, Descend(offsets, levels[i], *sparsity.dim_metadata()->Get(i)));
+    BITLANE_ASSIGN_OR_RETURN(offsets, Descend(offsets, levels[i], *sparsity.dim_metadata()->Get(i), budget));
   }
   const size_t width = Traits(type.element).bytes;
   if (stored.size() < offsets.size() * width) {
     return ModelError("stores ", stored.size() / width, " elements; its sparsity places ", offsets.size());
   }
+  BITLANE_RETURN_IF_ERROR(budget.Reserve(type.bytes()));
   auto dense = AllocateBytes(type.bytes());
   for (size_t i = 0; i < offsets.size(); ++i) std::copy_n(&stored[i * width], width, dense.get() + offsets[i] * width);
   return dense;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "graph/budget.h"
 #include "graph/tflite/schema_generated.h"
 #include "graph/value.h"
 
@@ -11,6 +12,6 @@ namespace bitlane::tflite {
 
 // Spreads the `stored` elements of a sparse tensor over zeros.
 absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorType& type,
-                                    std::span<const std::byte> stored);
+                                    std::span<const std::byte> stored, Budget& budget);
 
 }  // namespace bitlane::tflite

@@ -5,20 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "graph/ops/control.h"
 #include "graph/ops/layout.h"
 #include "graph/tflite/lowering.h"
 
 namespace bitlane::tflite {
-namespace {
-
-// A subgraph is lowered anew for each call, so a small file could otherwise ask for endless work.
-constexpr int kMaxDepth = 32;
-constexpr int64_t kMaxOperators = 1 << 20;
-
-}  // namespace
 
 absl::Status ModelContext::Warn(std::string warning) {
   if (options.strict) return ModelError(warning);
@@ -28,8 +20,10 @@ absl::Status ModelContext::Warn(std::string warning) {
 
 absl::StatusOr<Subgraph> Subgraph::Open(ModelContext& context, int64_t index, GraphBuilder& builder) {
   BITLANE_ASSIGN_OR_RETURN(const fb::SubGraph* table, Entry(context.file.model().subgraphs(), index, "subgraph"));
-  if (context.depth >= kMaxDepth)
-    return ModelError("subgraphs call themselves, or nest more than ", kMaxDepth, " deep");
+  if (const int64_t limit = context.budget().limits().subgraph_depth; context.depth > limit) {
+    return PastLimit("subgraph_depth", limit, "subgraphs call themselves or nest too deep");
+  }
+  BITLANE_RETURN_IF_ERROR(context.budget().CountNodes(Length(table->operators())));
   return Subgraph(context, static_cast<int32_t>(index), *table, builder);
 }
 
@@ -92,8 +86,9 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::Inline(int64_t index, const std::v
 }
 
 absl::Status Subgraph::LowerOperator(int32_t index) {
-  if (++context_.operators_lowered > kMaxOperators) return ModelError("has more than ", kMaxOperators, " operators");
   const fb::Operator& table = *table_.operators()->Get(index);
+  const int64_t operands = Length(table.inputs()) + Length(table.outputs());
+  BITLANE_RETURN_IF_ERROR(context_.budget().Reserve(operands * sizeof(Tensor) + Length(table.custom_options())));
   const absl::StatusOr<std::string> name = context_.file.OperatorName(table);
   if (!name.ok()) return At(absl::StrCat("node ", index), name.status());
   const Source source = {index, *name};
@@ -128,21 +123,21 @@ void Subgraph::NoteUnsupported(const fb::Operator& table, const std::string& nam
       text->append(tensor.ok() ? TypeName((*tensor)->type()) : "none");
     });
   };
-  std::string entry = absl::StrCat(name, " (", types(table.inputs()), " -> ", types(table.outputs()), ")",
-                                   reason.empty() ? "" : ": ", reason);
-  if (std::ranges::count(context_.unsupported, entry) == 0) context_.unsupported.push_back(std::move(entry));
+  context_.unsupported.insert(absl::StrCat(name, " (", types(table.inputs()), " -> ", types(table.outputs()), ")",
+                                           reason.empty() ? "" : ": ", reason));
 }
 
 absl::Status Subgraph::AtTensor(int32_t index, const absl::Status& status) const {
   if (status.ok() || absl::IsUnimplemented(status)) return status;  // What is unsupported is listed by kind.
-  const std::string name = absl::Utf8SafeCHexEscape(flatbuffers::GetString(TableOf(index).name()));
-  return At(absl::StrCat("tensor ", index, name.empty() ? "" : absl::StrCat(" \"", name, "\"")), status);
+  const std::string_view name = flatbuffers::GetStringView(TableOf(index).name());
+  return At(absl::StrCat("tensor ", index, name.empty() ? "" : " " + Quote(name)), status);
 }
 
 absl::StatusOr<Tensor> Subgraph::Declared(int32_t index) const {
   BITLANE_ASSIGN_OR_RETURN(const fb::Tensor* table, Entry(table_.tensors(), index, "tensor"));
   const auto retyped = retyped_.find(index);
-  absl::StatusOr<Tensor> tensor = Declare(*table, index, retyped == retyped_.end() ? table->type() : retyped->second);
+  absl::StatusOr<Tensor> tensor =
+      Declare(*table, index, retyped == retyped_.end() ? table->type() : retyped->second, context_.budget());
   BITLANE_RETURN_IF_ERROR(AtTensor(index, tensor.status()));
   return tensor;
 }
@@ -155,16 +150,19 @@ absl::StatusOr<Tensor> Subgraph::Retype(int32_t index, int32_t like) {
 }
 
 absl::StatusOr<Tensor> Subgraph::Read(int32_t index) {
-  if (const auto found = tensors_.find(index); found != tensors_.end()) return found->second;
+  if (const auto found = tensors_.find(index); found != tensors_.end()) {
+    BITLANE_RETURN_IF_ERROR(context_.budget().Reserve(DeclaredBytes(TableOf(index))));
+    return found->second;
+  }
   BITLANE_ASSIGN_OR_RETURN(const Tensor declared, Declared(index));
   if (TableOf(index).is_variable()) {
-    const ops::ReadVariable read = {.variable = VariableOf(declared), .type = declared.type};
-    BITLANE_ASSIGN_OR_RETURN(const ValueId id, builder_.Add(read, {}));
+    BITLANE_ASSIGN_OR_RETURN(const int32_t variable, VariableOf(declared));
+    BITLANE_ASSIGN_OR_RETURN(const ValueId id, builder_.Add(ops::ReadVariable{variable, declared.type}, {}));
     Tensor state = declared;
     state.id = id;
     return state;
   }
-  absl::StatusOr<SharedBytes> data = context_.file.Constant(TableOf(index), declared.type);
+  absl::StatusOr<SharedBytes> data = context_.file.Constant(TableOf(index), declared.type, context_.budget());
   if (data.ok() && *data == nullptr) {
     data = ModelError("has no value; expected data in its buffer, or an input, a variable or an earlier node's result");
   }
@@ -180,8 +178,8 @@ absl::Status Subgraph::Write(int32_t index, const Tensor& value) {
   }
   BITLANE_RETURN_IF_ERROR(AtTensor(index, CheckAgainstDeclared(declared, value.type)));
   if (table.is_variable()) {
-    const ops::WriteVariable write = {.variable = VariableOf(declared), .type = declared.type};
-    BITLANE_RETURN_IF_ERROR(builder_.AddMulti(write, {value.id}).status());
+    BITLANE_ASSIGN_OR_RETURN(const int32_t variable, VariableOf(declared));
+    BITLANE_RETURN_IF_ERROR(builder_.AddMulti(ops::WriteVariable{variable, declared.type}, {value.id}).status());
   } else if (tensors_.contains(index)) {
     return AtTensor(index, ModelError("has a value already; expected one writer"));
   }
@@ -193,6 +191,9 @@ absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const Tensor
   const std::vector<int32_t> signature = Elements<int32_t>(table.shape_signature());
   // A file that does not know a tensor's rank gives it no shape.
   const bool open = resized_ || Length(table.shape()) == 0 || std::ranges::count(signature, -1) > 0;
+  if (declared.complex && (type.rank() == 0 || type.shape.back() != 2)) {
+    return ModelError("is declared as complex64, but its value is ", Describe(type));
+  }
   if (declared.element() == type.element && (open || declared.shape() == type.shape)) return absl::OkStatus();
 
   const std::string slip =
@@ -201,16 +202,17 @@ absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const Tensor
   return context_.Warn(absl::StrCat("tensor ", declared.source_index, " ", slip));
 }
 
-int32_t Subgraph::VariableOf(const Tensor& declared) {
+absl::StatusOr<int32_t> Subgraph::VariableOf(const Tensor& declared) {
   std::vector<Variable>& variables = context_.model.variables;
   const auto [entry, is_new] =
       context_.variable_of_tensor.try_emplace({index_, declared.source_index}, variables.size());
-  if (is_new) {
+  if (!is_new) return entry->second;
+  Variable& variable = variables.emplace_back(Variable{declared.name, declared.type, nullptr});
+  if (declared.element() == ElementType::kInt8 && declared.quantization) {
+    BITLANE_RETURN_IF_ERROR(context_.budget().Reserve(declared.type.bytes()));
     const auto initial = AllocateBytes(declared.type.bytes());
-    if (declared.element() == ElementType::kInt8 && declared.quantization) {
-      std::fill_n(initial.get(), declared.type.bytes(), static_cast<std::byte>(declared.quantization->zero_point));
-    }
-    variables.push_back({declared.name, declared.type, initial});
+    std::fill_n(initial.get(), declared.type.bytes(), static_cast<std::byte>(declared.quantization->zero_point));
+    variable.initial = initial;
   }
   return entry->second;
 }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,7 +17,7 @@ namespace bitlane::tflite {
 
 // What a VAR_HANDLE names.
 struct Resource {
-  std::string container, name;
+  std::string name;
   int32_t variable = -1;  // Until it is first used.
 };
 
@@ -28,9 +30,11 @@ struct ModelContext {
   Model model = {};                                                        // Gathers the variables and the warnings.
   std::map<std::pair<int32_t, int32_t>, int32_t> variable_of_tensor = {};  // By subgraph and tensor.
   std::vector<Resource> resources = {};                                    // By handle.
-  std::vector<std::string> unsupported = {};                               // Each kind of operator once.
-  int depth = 0;                                                           // Of the subgraph that is being lowered.
-  int64_t operators_lowered = 0;
+  std::map<std::pair<std::string_view, std::string_view>, int64_t> handles = {};  // By container and name.
+  std::set<std::string> unsupported = {};                                         // Each kind of operator once.
+  int depth = 0;  // Of the subgraph that is being lowered.
+
+  Budget& budget() const { return *options.building.budget; }
 
   // An error under ImportOptions::strict.
   absl::Status Warn(std::string warning);
@@ -86,7 +90,7 @@ class Subgraph {
   void StandIn(const flatbuffers::Vector<int32_t>* indices);
   void NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason);
   absl::Status CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const;
-  int32_t VariableOf(const Tensor& declared);
+  absl::StatusOr<int32_t> VariableOf(const Tensor& declared);
 
   // Makes the value `id`, or a view of it if it has a name already, stand for a tensor of the file.
   absl::StatusOr<Tensor> Name(Tensor declared, ValueId id);

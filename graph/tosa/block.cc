@@ -10,6 +10,13 @@
 #include "graph/tosa/tensor.h"
 
 namespace bitlane::tosa {
+namespace {
+
+absl::Status EmptyError(const Tensor& tensor) {
+  return ModelError("tensor ", Describe(tensor), " is empty; expected sizes of at least 1");
+}
+
+}  // namespace
 
 absl::StatusOr<Graph> BlockImporter::Import(std::span<const TensorType> arguments,
                                             std::span<const std::string_view> captured, bool returns_captured) && {
@@ -74,8 +81,7 @@ absl::Status BlockImporter::Define(const Tensor& tensor, ValueId id) {
   if (type.element != element || !(context_.resized || Allows(tensor, type.shape))) {
     return ModelError("a tensor is declared as ", Describe(tensor), "; expected ", Describe(type));
   }
-  if (type.count() == 0 && !tensor.is_shape)
-    return ModelError("tensor ", Describe(tensor), " is empty; expected sizes of at least 1");
+  if (type.count() == 0 && !tensor.is_shape) return EmptyError(tensor);
   if (builder_.value(id).source_index >= 0) {
     BITLANE_ASSIGN_OR_RETURN(id, builder_.Add(ops::Reshape{type.shape}, {id}));
   }
@@ -96,13 +102,15 @@ absl::Status BlockImporter::Write(const Tensor& tensor, ValueId id) {
 absl::StatusOr<Context::VariablePlaces> BlockImporter::PlacesOf(const Tensor& variable) {
   std::vector<Variable>& variables = context_.model.variables;
   const std::string name = variable.variable.value_or("");
+  BITLANE_RETURN_IF_ERROR(builder_.budget().Reserve(name.size()));
   const auto [found, is_new] =
       context_.variables.try_emplace(name, Context::VariablePlaces{static_cast<int32_t>(variables.size())});
   if (!is_new) return found->second;
-  BITLANE_ASSIGN_OR_RETURN(const TensorType type, StaticTypeOf(variable));
+  BITLANE_ASSIGN_OR_RETURN(const TensorType type, StaticTypeOf(variable, builder_.budget().limits()));
+  if (type.count() == 0) return EmptyError(variable);
   variables.push_back({name, type, nullptr});
   if (!variable.data.empty()) {
-    BITLANE_ASSIGN_OR_RETURN(variables.back().initial, DataOf(variable, type));
+    BITLANE_ASSIGN_OR_RETURN(variables.back().initial, DataOf(variable, type, builder_.budget()));
   } else if (context_.options.checked) {
     found->second.written = static_cast<int32_t>(variables.size());
     variables.push_back({absl::StrCat(name, " is written"), {ElementType::kBool, {}}, nullptr});
@@ -140,8 +148,8 @@ absl::Status BlockImporter::ImportOperator(const Operator& op) {
 
 absl::StatusOr<std::vector<ValueId>> BlockImporter::Constants(std::span<const Tensor* const> results) {
   if (results.size() != 1) return ModelError("has ", results.size(), " outputs; expected 1");
-  BITLANE_ASSIGN_OR_RETURN(const TensorType type, StaticTypeOf(*results[0]));
-  BITLANE_ASSIGN_OR_RETURN(SharedBytes data, DataOf(*results[0], type));
+  BITLANE_ASSIGN_OR_RETURN(const TensorType type, StaticTypeOf(*results[0], builder_.budget().limits()));
+  BITLANE_ASSIGN_OR_RETURN(SharedBytes data, DataOf(*results[0], type, builder_.budget()));
   return std::vector{builder_.AddConstant(type, std::move(data))};
 }
 

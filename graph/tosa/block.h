@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,7 +39,7 @@ class BlockImporter {
         index_(block),
         block_(context.file.blocks[block]),
         parent_(parent),
-        builder_(context.options.evaluate) {}
+        builder_(context.options.building) {}
 
   // `arguments` are the types of the block's inputs. `captured` names values of the parent: those that are not constant
   // become further inputs, and further outputs too if `returns_captured`.

@@ -9,15 +9,11 @@
 namespace bitlane::tosa {
 namespace {
 
-constexpr int kMaxNesting = 64;
-// Each call of a block is imported on its own, so a small file could otherwise stand for a huge graph.
-constexpr size_t kMaxRepeatedOperators = 1 << 18;
-
 using Names = std::vector<std::string_view>;
 
 class Finder {
  public:
-  explicit Finder(const File& file) : file_(file), found_(file.blocks.size()) {}
+  Finder(const File& file, Budget& budget) : file_(file), budget_(budget), found_(file.blocks.size()) {}
 
   absl::StatusOr<Dependencies> Find() && {
     BITLANE_RETURN_IF_ERROR(Visit(file_.main));
@@ -27,6 +23,14 @@ class Finder {
  private:
   // Null for an input of the block.
   using Producers = std::map<std::string_view, const Operator*>;
+
+  // Each call of a block looks up and copies its names anew.
+  template <typename Name>
+  absl::Status Reserve(const std::vector<Name>& names) {
+    uint64_t bytes = 0;
+    for (const std::string_view name : names) bytes += sizeof(std::string) + name.size();
+    return budget_.Reserve(bytes);
+  }
 
   // Variables are no part of the data flow: the file's order decides which write a read sees.
   bool IsVariable(std::string_view name) const {
@@ -57,10 +61,8 @@ class Finder {
     const absl::StatusOr<std::vector<size_t>> called = BlocksCalled(file_, op);
     if (!called.ok()) return At(Where(file_, block, op), called.status());
     for (const size_t index : *called) {
-      repeated_operators_ += found_[index].order.size();
-      if (std::ssize(scopes_) > kMaxNesting || repeated_operators_ > kMaxRepeatedOperators) {
-        return ModelError(Where(file_, block, op), ": blocks call themselves or nest too much; the limits are ",
-                          kMaxNesting, " levels and ", kMaxRepeatedOperators, " repeated operators");
+      if (const int64_t limit = budget_.limits().subgraph_depth; std::ssize(scopes_) > limit) {
+        return PastLimit("subgraph_depth", limit, Where(file_, block, op), ": blocks call themselves or nest too deep");
       }
       BITLANE_RETURN_IF_ERROR(Visit(index));
       names.insert(names.end(), found_[index].captured.begin(), found_[index].captured.end());
@@ -98,12 +100,17 @@ class Finder {
 
   absl::Status Visit(size_t index) {
     const Block& block = file_.blocks[index];
+    BITLANE_RETURN_IF_ERROR(budget_.CountNodes(block.operators.size()));
+    BITLANE_RETURN_IF_ERROR(Reserve(block.inputs));
+    BITLANE_RETURN_IF_ERROR(Reserve(block.outputs));
     scopes_.push_back(&block);
     BITLANE_ASSIGN_OR_RETURN(const Producers producers, FindProducers(block));
     std::vector<Names> reads;
     Names captured(block.outputs.begin(), block.outputs.end());
     for (const Operator& op : block.operators) {
       BITLANE_ASSIGN_OR_RETURN(reads.emplace_back(), NamesRead(block, op));
+      BITLANE_RETURN_IF_ERROR(Reserve(reads.back()));
+      BITLANE_RETURN_IF_ERROR(Reserve(op.outputs));
       captured.insert(captured.end(), reads.back().begin(), reads.back().end());
     }
     std::erase_if(captured, [&](std::string_view name) { return producers.contains(name) || IsVariable(name); });
@@ -116,14 +123,14 @@ class Finder {
   }
 
   const File& file_;
+  Budget& budget_;
   Dependencies found_;
   std::vector<const Block*> scopes_;
-  size_t repeated_operators_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Dependencies> FindDependencies(const File& file) { return Finder(file).Find(); }
+absl::StatusOr<Dependencies> FindDependencies(const File& file, Budget& budget) { return Finder(file, budget).Find(); }
 
 absl::StatusOr<std::vector<size_t>> BlocksCalled(const File& file, const Operator& op) {
   std::vector<size_t> blocks;

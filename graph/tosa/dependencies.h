@@ -19,8 +19,8 @@ struct BlockDependencies {
 // By block. Those that the main block never reaches are left empty.
 using Dependencies = std::vector<BlockDependencies>;
 
-// Refuses cycles, tensors with two producers, and nesting that would take too much stack or memory to import.
-absl::StatusOr<Dependencies> FindDependencies(const File& file);
+// Refuses cycles, tensors with two producers, and calls that would take the import past its budget.
+absl::StatusOr<Dependencies> FindDependencies(const File& file, Budget& budget);
 
 // The then and else blocks of a COND_IF, the condition and body of a WHILE_LOOP, and none for another operator.
 absl::StatusOr<std::vector<size_t>> BlocksCalled(const File& file, const Operator& op);

@@ -1,11 +1,11 @@
 #include "graph/tosa/file.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "flatbuffers/idl.h"
@@ -19,20 +19,40 @@
 #include "graph/tosa/table.h"
 
 namespace bitlane::tosa {
+
+struct Schema {
+  explicit Schema(std::string joined) : text(std::move(joined)), parser(ParseSchema(text)) {}
+
+  std::string text;
+  absl::StatusOr<std::unique_ptr<flatbuffers::Parser>> parser;
+};
+
 namespace {
 
+// The parts that come before schema/blocks.fbs.
 constexpr std::array kSchema050 = {kTosaSchemaOperators0Text, kTosaSchemaRoot050Text};
 constexpr std::array kSchema060 = {kTosaSchemaOperators0Text, kTosaSchemaRoot060Text};
 constexpr std::array kSchema1 = {kTosaSchemaOperators1Text, std::string_view()};
 
+// Parsing a schema takes longer than reading a small model, so each is parsed once.
+template <const auto& kParts>
+const Schema& BlockSchema() {
+  static const Schema* const schema = new Schema(absl::StrCat(kParts[0], kParts[1], kTosaSchemaBlocksText));
+  return *schema;
+}
+
 constexpr Release kReleases[] = {
-    {.name = "0.50", .schema = kSchema050, .mul_shift_is_error = true},
-    {.name = "0.60", .schema = kSchema060, .mul_shift_is_error = true},
-    {.name = "0.70", .schema = kSchema060},
-    {.name = "0.80", .schema = kSchema060, .one_bias = true},
-    {.name = "1.0", .schema = kSchema1, .one_bias = true, .parameters_are_operands = true, .shifts_within_width = true},
+    {.name = "0.50", .schema = BlockSchema<kSchema050>, .mul_shift_is_error = true},
+    {.name = "0.60", .schema = BlockSchema<kSchema060>, .mul_shift_is_error = true},
+    {.name = "0.70", .schema = BlockSchema<kSchema060>},
+    {.name = "0.80", .schema = BlockSchema<kSchema060>, .one_bias = true},
+    {.name = "1.0",
+     .schema = BlockSchema<kSchema1>,
+     .one_bias = true,
+     .parameters_are_operands = true,
+     .shifts_within_width = true},
     {.name = "1.1",
-     .schema = kSchema1,
+     .schema = BlockSchema<kSchema1>,
      .one_bias = true,
      .parameters_are_operands = true,
      .shifts_within_width = true,
@@ -45,14 +65,15 @@ std::span<const uint8_t> BytesOf(const ModelFile& file) {
 
 // Gives read(the binary form, its root table).
 template <typename Result>
-absl::StatusOr<Result> ReadRoot(ModelFile file, const std::string& schema,
+absl::StatusOr<Result> ReadRoot(ModelFile file, const Schema& schema, Budget& budget,
                                 absl::FunctionRef<absl::StatusOr<Result>(const ModelFile&, const Table&)> read) {
   if (IsJson(file)) {
-    BITLANE_ASSIGN_OR_RETURN(file, ParseJsonModel(file, schema));
+    BITLANE_ASSIGN_OR_RETURN(file, ParseJsonModel(file, schema.text));
   }
-  BITLANE_ASSIGN_OR_RETURN(const std::unique_ptr<flatbuffers::Parser> parser, ParseSchema(schema));
-  TableSource source(BytesOf(file));
-  absl::StatusOr<Result> result = read(file, Table::Root(source, *parser->root_struct_def_));
+  BITLANE_RETURN_IF_ERROR(schema.parser.status());
+  TableSource source(BytesOf(file), budget);
+  absl::StatusOr<Result> result = read(file, Table::Root(source, *(*schema.parser)->root_struct_def_));
+  BITLANE_RETURN_IF_ERROR(budget.status());
   if (source.damaged())
     return ModelError("the file is damaged or cut short: its ", file.size, " bytes are not a whole TOSA FlatBuffer");
   return result;
@@ -151,15 +172,12 @@ absl::StatusOr<File> ReadBlocks(const ModelFile& binary, const Table& root) {
 
 }  // namespace
 
-absl::StatusOr<File> ReadFile(const ModelFile& contents) {
-  BITLANE_ASSIGN_OR_RETURN(const Release* release,
-                           ReadRoot<const Release*>(contents, std::string(kTosaSchemaVersionText), FindRelease));
-  const std::string schema = absl::StrCat(release->schema[0], release->schema[1], kTosaSchemaBlocksText);
-  BITLANE_ASSIGN_OR_RETURN(File file, ReadRoot<File>(contents, schema, ReadBlocks));
+absl::StatusOr<File> ReadFile(const ModelFile& contents, Budget& budget) {
+  static const Schema* const version = new Schema(std::string(kTosaSchemaVersionText));
+  BITLANE_ASSIGN_OR_RETURN(const Release* release, ReadRoot<const Release*>(contents, *version, budget, FindRelease));
+  BITLANE_ASSIGN_OR_RETURN(File file, ReadRoot<File>(contents, release->schema(), budget, ReadBlocks));
   file.release = release;
   return file;
 }
-
-std::string Quote(std::string_view name) { return absl::StrCat("\"", absl::Utf8SafeCHexEscape(name), "\""); }
 
 }  // namespace bitlane::tosa

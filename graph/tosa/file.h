@@ -1,7 +1,6 @@
 // A TOSA file as plain data, in one form for every release. Nothing here has been checked for meaning.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -16,15 +15,17 @@
 
 namespace bitlane::tosa {
 
+struct Schema;
+
 // Everything in which releases differ.
 struct Release {
   std::string_view name;
-  std::array<std::string_view, 2> schema;  // The parts that come before schema/blocks.fbs.
-  bool one_bias = false;                   // Whether a convolution may have one bias for all channels.
-  bool mul_shift_is_error = false;         // Whether MUL's shift on other types than int32 is refused at load.
-  bool parameters_are_operands = false;    // Whether zero points, shapes and the like follow an operator's inputs.
-  bool shifts_within_width = false;        // Whether a logical shift is limited by its type, instead of by 31.
-  bool matmul_broadcasts = false;          // Whether MATMUL takes any leading axes, instead of one common batch.
+  const Schema& (*schema)();
+  bool one_bias = false;                 // Whether a convolution may have one bias for all channels.
+  bool mul_shift_is_error = false;       // Whether MUL's shift on other types than int32 is refused at load.
+  bool parameters_are_operands = false;  // Whether zero points, shapes and the like follow an operator's inputs.
+  bool shifts_within_width = false;      // Whether a logical shift is limited by its type, instead of by 31.
+  bool matmul_broadcasts = false;        // Whether MATMUL takes any leading axes, instead of one common batch.
 };
 
 // A tensor, or a shape as a tensor of type SHAPE.
@@ -70,9 +71,6 @@ struct File {
   size_t main = 0;
 };
 
-absl::StatusOr<File> ReadFile(const ModelFile& contents);
-
-// A name from the file, in quotes and safe to print.
-std::string Quote(std::string_view name);
+absl::StatusOr<File> ReadFile(const ModelFile& contents, Budget& budget);
 
 }  // namespace bitlane::tosa

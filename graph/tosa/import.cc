@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -63,7 +62,7 @@ absl::StatusOr<TensorType> InputType(Tensor tensor, Context& context) {
   } else if (tensor.shape) {
     std::ranges::replace(*tensor.shape, -1, 1);
   }
-  return StaticTypeOf(tensor);
+  return StaticTypeOf(tensor, context.options.building.budget->limits());
 }
 
 absl::StatusOr<std::vector<TensorType>> InputTypes(const Block& main, Context& context) {
@@ -88,8 +87,9 @@ absl::StatusOr<std::vector<TensorType>> InputTypes(const Block& main, Context& c
 absl::StatusOr<Model> Import(const ModelFile& file, const ImportOptions& options) {
   if (options.signature)
     return InputError("signature is ", Quote(*options.signature), "; expected none for a TOSA model");
-  BITLANE_ASSIGN_OR_RETURN(const File parsed, ReadFile(file));
-  BITLANE_ASSIGN_OR_RETURN(const Dependencies dependencies, FindDependencies(parsed));
+  Budget& budget = *options.building.budget;
+  BITLANE_ASSIGN_OR_RETURN(const File parsed, ReadFile(file, budget));
+  BITLANE_ASSIGN_OR_RETURN(const Dependencies dependencies, FindDependencies(parsed, budget));
   BITLANE_RETURN_IF_ERROR(CheckSupport(parsed, dependencies));
 
   Model model;

@@ -32,6 +32,7 @@ Shape Operation::Numbers(std::string_view name, size_t count, ElementType elemen
   Shape numbers;
   if (const auto operand = operands_.parameters.find(name); operand == operands_.parameters.end()) {
     numbers = AttributeNamed(name).integers;
+    status_.Update(builder_.budget().Reserve(numbers.size() * sizeof(int64_t)));
   } else {
     const Value& value = builder_.value(operand->second);
     status_.Update(ops::CheckElement(name, value, {element}));
@@ -39,6 +40,7 @@ Shape Operation::Numbers(std::string_view name, size_t count, ElementType elemen
     if (!value.constant) {
       status_.Update(UnsupportedError(name, " ", Describe(value), " is computed at run time; expected a constant"));
     }
+    status_.Update(builder_.budget().Reserve(value.type.count() * sizeof(int64_t)));
     for (int64_t i = 0; status_.ok() && i < value.type.count(); ++i) {
       // A float's only use as a number is as a zero point, which must be 0.
       const ConstTensorRef data = value.constant_ref();
@@ -115,11 +117,7 @@ ValueId Operation::Cast(ValueId x, ElementType type) { return element(x) == type
 ValueId Operation::Reshape(ValueId x, Shape shape) { return Add(ops::Reshape{std::move(shape)}, {x}); }
 
 ValueId Operation::Constant(TensorType type, const std::vector<int64_t>& elements) {
-  if (!status_.ok()) return input();
-  const auto data = AllocateBytes(type.bytes());
-  const TensorRef tensor = {type.element, type.shape, data.get()};
-  for (int64_t i = 0; i < std::ssize(elements); ++i) tensor.SetInteger(i, elements[i]);
-  return builder_.AddConstant(std::move(type), data);
+  return status_.ok() ? Keep(builder_.AddIntegers(std::move(type), [&](int64_t i) { return elements[i]; })) : input();
 }
 
 ValueId Operation::Scalar(ElementType element, int64_t value) { return Constant({element, {}}, {value}); }
@@ -127,12 +125,12 @@ ValueId Operation::Scalar(ElementType element, int64_t value) { return Constant(
 ValueId Operation::FloatScalar(float value) { return builder_.AddConstant({kFloat32, {}}, std::vector{value}); }
 
 ValueId Operation::Ramp(int64_t count, int64_t step) {
-  const TensorType type = {kInt32, {count}};
-  status_.Update(CheckType(type));
-  if (!status_.ok()) return input();
-  std::vector<int32_t> values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<int32_t>(i * step);
-  return builder_.AddConstant(type, values);
+  return Keep(builder_.AddIntegers({kInt32, {count}}, [&](int64_t i) { return i * step; }));
+}
+
+ValueId Operation::Keep(const absl::StatusOr<ValueId>& id) {
+  status_.Update(id.status());
+  return status_.ok() ? *id : input();
 }
 
 void Operation::Tolerate(std::string message) {

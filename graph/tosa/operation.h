@@ -88,6 +88,8 @@ class Operation {
  private:
   // An empty one, and an error, if it is missing.
   const Attribute& AttributeNamed(std::string_view name);
+  // The value, or one that means nothing after an error.
+  ValueId Keep(const absl::StatusOr<ValueId>& id);
 
   const Operator& source_;
   Operands operands_;

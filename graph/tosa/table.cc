@@ -15,6 +15,9 @@ namespace fb = flatbuffers;
 // How many times over the bytes of a file may be read.
 constexpr size_t kMaxSharing = 16;
 
+// About what a name, or a tensor, an operator or one of its attributes, takes once it is read.
+constexpr size_t kEntryBytes = 192;
+
 int64_t IntegerAt(const uint8_t* address, fb::BaseType type) {
   switch (type) {
     case fb::BASE_TYPE_SHORT:
@@ -32,8 +35,9 @@ int64_t IntegerAt(const uint8_t* address, fb::BaseType type) {
 
 }  // namespace
 
-TableSource::TableSource(std::span<const uint8_t> bytes)
+TableSource::TableSource(std::span<const uint8_t> bytes, Budget& budget)
     : bytes_(bytes),
+      budget_(budget),
       verifier_(bytes.data(), std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1),
                 {.max_tables = std::numeric_limits<fb::uoffset_t>::max()}),
       bytes_left_(kMaxSharing * bytes.size()) {}
@@ -86,19 +90,22 @@ std::span<const uint8_t> Table::VectorAt(const uint8_t* address, size_t element_
 
 std::string Table::StringAt(const uint8_t* address) const {
   const std::span<const uint8_t> characters = VectorAt(address, 1);
+  if (!source_->budget_.Reserve(characters.size()).ok()) return {};
   return {characters.begin(), characters.end()};
 }
 
 std::vector<const uint8_t*> Table::Targets(const fb::FieldDef* field) const {
   std::vector<const uint8_t*> targets;
   const auto offsets = VectorAt(field == nullptr ? nullptr : Target(*field), sizeof(fb::uoffset_t));
+  if (!source_->budget_.Reserve(offsets.size() / sizeof(fb::uoffset_t) * kEntryBytes).ok()) return targets;
   for (size_t i = 0; i < offsets.size(); i += sizeof(fb::uoffset_t)) targets.push_back(Follow(&offsets[i]));
   return targets;
 }
 
 std::vector<std::string_view> Table::Fields() const {
   std::vector<std::string_view> names;
-  if (definition_ == nullptr) return names;
+  if (definition_ == nullptr || !source_->budget_.Reserve(definition_->fields.vec.size() * kEntryBytes).ok())
+    return names;
   for (const fb::FieldDef* field : definition_->fields.vec) names.emplace_back(field->name);
   return names;
 }
@@ -117,6 +124,7 @@ std::vector<int64_t> Table::Integers(std::string_view field) const {
   std::vector<int64_t> values;
   const size_t size = fb::SizeOf(type.element);
   const std::span<const uint8_t> bytes = VectorAt(Target(*found), size);
+  if (!source_->budget_.Reserve(bytes.size() / size * sizeof(int64_t)).ok()) return values;
   for (size_t i = 0; i < bytes.size(); i += size) values.push_back(IntegerAt(&bytes[i], type.element));
   return values;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "flatbuffers/flatbuffers.h"
+#include "graph/budget.h"
 
 namespace flatbuffers {
 struct FieldDef;
@@ -19,7 +20,8 @@ namespace bitlane::tosa {
 // The bytes that tables are read from. Each part is verified as it is read.
 class TableSource {
  public:
-  explicit TableSource(std::span<const uint8_t> bytes);
+  // A list that the budget has no room for reads as empty.
+  TableSource(std::span<const uint8_t> bytes, Budget& budget);
 
   // Whether any read has failed verification. Such a read gave an absent field.
   bool damaged() const { return damaged_; }
@@ -30,6 +32,7 @@ class TableSource {
   bool Check(bool verified);
 
   std::span<const uint8_t> bytes_;
+  Budget& budget_;
   flatbuffers::Verifier verifier_;
   size_t bytes_left_;  // Tables may share their parts, so a small file could otherwise stand for a huge one.
   bool damaged_ = false;

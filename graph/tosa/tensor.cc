@@ -49,21 +49,22 @@ absl::StatusOr<ElementType> ElementOf(const Tensor& tensor) {
                           " has an unsupported type; expected BOOL, an integer type or FP32");
 }
 
-absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor) {
+absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor, const ModelLimits& limits) {
   BITLANE_ASSIGN_OR_RETURN(const ElementType element, ElementOf(tensor));
   if (!tensor.shape) return ModelError("tensor ", Describe(tensor), " is unranked; expected a shape");
   TensorType type = {element, *tensor.shape};
-  BITLANE_RETURN_IF_ERROR(At(Quote(tensor.name), CheckType(type)));
+  BITLANE_RETURN_IF_ERROR(At(Quote(tensor.name), CheckType(type, limits)));
   return type;
 }
 
-absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type) {
+absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type, Budget& budget) {
   const ElementType stored = StoredAs(tensor, type.element);
   const auto count = static_cast<size_t>(type.count());
   const size_t needed = DivideUp(count * Traits(stored).bits, 8);
   if (tensor.data.size() < needed) {
     return ModelError("tensor ", Describe(tensor), " has ", tensor.data.size(), " bytes of data; expected ", needed);
   }
+  BITLANE_RETURN_IF_ERROR(budget.Reserve(type.bytes()));
   auto data = AllocateBytes(type.bytes());
   if (needed == type.bytes() && type.element != kBool && type.element != kInt4) {
     std::copy_n(std::as_bytes(tensor.data).data(), needed, data.get());

@@ -17,10 +17,10 @@ std::optional<ElementType> ElementNamed(std::string_view type);
 absl::StatusOr<ElementType> ElementOf(const Tensor& tensor);
 
 // The type of a tensor that must have every size stated.
-absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor);
+absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor, const ModelLimits& limits);
 
 // The tensor's data, unpacked to `type`, which is StaticTypeOf(tensor).
-absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type);
+absl::StatusOr<SharedBytes> DataOf(const Tensor& tensor, const TensorType& type, Budget& budget);
 
 // Whether `shape` is one that the declaration allows.
 bool Allows(const Tensor& tensor, const Shape& shape);

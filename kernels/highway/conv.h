@@ -26,6 +26,8 @@ class Conv {
   std::string layout() const { return absl::StrCat(name(), " ", widening_); }
   double Cost() const;  // Nanoseconds.
   size_t scratch_bytes() const;
+  size_t packed_bytes() const { return constant_filter_ ? shape_.groups() * gemm_.packed_bytes() : 0; }
+  size_t stages() const { return shape_.groups(); }
 
   // The work is cut into this many independent units.
   int64_t work() const;

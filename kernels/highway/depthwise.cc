@@ -112,6 +112,11 @@ size_t Depthwise::sums_bytes() const {
 // The sums, the stacks, and lines whose channels are repeated for a depth multiplier.
 size_t Depthwise::scratch_bytes() const { return sums_bytes() + (StacksUnder(1, tile_lines_) + 1) * stack_bytes(); }
 
+// With the line of padding.
+size_t Depthwise::packed_bytes() const {
+  return DivideUp(shape_.output_channels * folded_pixels_, traits_.lanes) * column_bytes() + stack_bytes() / 2;
+}
+
 double Depthwise::Cost() const {
   const double taps = static_cast<double>(filter_stacks_ * shape_.filter_width);
   const double multiplying = taps * (traits_.byte_products == ByteProducts::kExactQuads ? 1.2 : 2);

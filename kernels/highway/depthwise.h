@@ -36,6 +36,8 @@ class Depthwise {
   std::string layout() const { return absl::StrCat(name(), " ", shape_.output_width); }
   double Cost() const;  // Nanoseconds.
   size_t scratch_bytes() const;
+  size_t packed_bytes() const;
+  static size_t stages() { return 1; }
 
   // The work is cut into this many independent units.
   int64_t work() const;

@@ -35,6 +35,7 @@ class Lstm {
 
   double Cost() const;  // Nanoseconds.
   size_t scratch_bytes() const { return layout_.end; }
+  size_t packed_bytes() const { return input_gemm_.packed_bytes() + recurrent_gemm_.packed_bytes(); }
 
   Weights Pack(const std::byte* input_weights, const std::byte* recurrent_weights, ConstTensorRef bias) const;
 

@@ -7,11 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/aligned_buffer.h"
-#include "engine/backends/reference/backend.h"
 #include "engine/isa.h"
-#include "engine/options.h"
-#include "engine/program.h"
 #include "gmock/gmock.h"
 #include "graph/builder.h"
 #include "graph/ops/conv.h"
@@ -23,6 +19,7 @@
 #include "graph/ops/reduce.h"
 #include "graph/ops/transpose_conv.h"
 #include "gtest/gtest.h"
+#include "test/support/run_graph.h"
 
 namespace bitlane {
 namespace {
@@ -30,7 +27,7 @@ namespace {
 // A graph of one node, and inputs for it.
 class Sample {
  public:
-  explicit Sample(int seed) : random_(seed), builder_(nullptr) {}
+  explicit Sample(int seed) : random_(seed) {}
 
   int32_t Between(int32_t low, int32_t high) { return low + static_cast<int32_t>(random_() % (high - low + 1)); }
 
@@ -151,16 +148,16 @@ constexpr Family kFamilies[] = {
 };
 
 // Runs the graph, and expects that `backend` takes its first node.
-std::vector<float> RunOn(const Backend& backend, int threads, const Graph& graph, const Sample& sample) {
-  const PlanOptions options = {
-      .backends = {&backend, &reference::kBackend}, .target = AvailableIsas().front().target, .threads = threads};
-  const Program program = Program::Compile(graph, options).value();
-  EXPECT_EQ(program.steps().front().backend, backend.name);
-  std::vector<const std::byte*> inputs;
-  for (const auto& input : sample.inputs) inputs.push_back(reinterpret_cast<const std::byte*>(input.data()));
-  std::vector<float> result(graph.values[graph.outputs[0]].type.count());
-  auto* const output = reinterpret_cast<std::byte*>(result.data());
-  EXPECT_EQ(program.Run(inputs, {&output, 1}, AlignedBuffer(program.memory_bytes()).data(), {}), absl::OkStatus());
+std::vector<float> RunOn(std::string_view backend, int threads, const Graph& graph, const Sample& sample) {
+  std::vector<test::Bytes> inputs;
+  for (const std::vector<float>& input : sample.inputs) {
+    const auto bytes = std::as_bytes(std::span(input));
+    inputs.emplace_back(bytes.begin(), bytes.end());
+  }
+  const test::GraphRun run = test::RunGraph(graph, inputs, backend, AvailableIsas().front(), threads);
+  EXPECT_EQ(run.backends.front(), backend);
+  std::vector<float> result(run.outputs[0].size() / sizeof(float));
+  std::ranges::copy(run.outputs[0], reinterpret_cast<std::byte*>(result.data()));
   return result;
 }
 
@@ -173,8 +170,7 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
  protected:
   // `planted` replaces one input value.
   static void Compare(int seeds, float planted) {
-    const auto backend = std::ranges::find(AllBackends(), GetParam().backend, &Backend::name);
-    if (backend == AllBackends().end()) GTEST_SKIP() << "this build lacks the backend";
+    if (!test::HasBackend(GetParam().backend)) GTEST_SKIP() << "this build lacks the backend";
     for (int seed = 0; seed < seeds; ++seed) {
       SCOPED_TRACE(seed);
       Sample sample(seed);
@@ -184,8 +180,8 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
       const Op& op = graph.nodes[0].op;
       const float tolerance = op.As<ops::Unary>() || op.As<ops::Binary>() || op.As<ops::Softmax>() ? 1e-7F : 1e-3F;
       sample.inputs[0][sample.inputs[0].size() / 3] = planted;
-      const std::vector<float> want = RunOn(reference::kBackend, 1, graph, sample);
-      const std::vector<float> got = RunOn(**backend, 1 + seed % 5, graph, sample);
+      const std::vector<float> want = RunOn("reference", 1, graph, sample);
+      const std::vector<float> got = RunOn(GetParam().backend, 1 + seed % 5, graph, sample);
       const auto [found, expected] =
           std::ranges::mismatch(got, want, [&](float a, float b) { return Agree(a, b, tolerance); });
       ASSERT_TRUE(found == got.end()) << *found << " for " << *expected << " at " << found - got.begin();

@@ -13,7 +13,7 @@ namespace bitlane::test {
 // Builds a random integer graph and its inputs from a seed.
 class IntegerSample {
  public:
-  explicit IntegerSample(uint64_t seed) : state_(seed), builder_(nullptr) {}
+  explicit IntegerSample(uint64_t seed) : state_(seed) {}
 
   int32_t Between(int64_t low, int64_t high) { return static_cast<int32_t>(Draw(low, high)); }
   bool OneIn(int count) { return Draw(1, count) == 1; }

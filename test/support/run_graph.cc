@@ -1,41 +1,19 @@
 #include "test/support/run_graph.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <deque>
 #include <memory>
 
-#include "base/aligned_buffer.h"
 #include "engine/backends/reference/backend.h"
 #include "engine/options.h"
 #include "engine/program.h"
 #include "engine/team.h"
 #include "engine/weight_cache.h"
 #include "gtest/gtest.h"
+#include "test/support/guarded_buffer.h"
 
 namespace bitlane::test {
 namespace {
-
-class GuardedBuffer {
- public:
-  explicit GuardedBuffer(size_t bytes) : bytes_(bytes), page_(sysconf(_SC_PAGESIZE)), usable_(RoundUp(bytes, page_)) {
-    start_ = static_cast<std::byte*>(mmap(nullptr, usable_ + page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(start_, usable_, PROT_READ | PROT_WRITE);
-    std::fill_n(start_, usable_, std::byte{0xA5});
-  }
-  ~GuardedBuffer() { munmap(start_, usable_ + page_); }
-  GuardedBuffer(const GuardedBuffer&) = delete;
-  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
-
-  std::byte* begin() const { return end() - bytes_; }
-  std::byte* end() const { return start_ + usable_; }
-
- private:
-  size_t bytes_, page_, usable_;
-  std::byte* start_;
-};
 
 // The reference backend, for what no other takes.
 Offers LastResort(const Site& site) {
@@ -45,6 +23,8 @@ Offers LastResort(const Site& site) {
 }
 
 }  // namespace
+
+bool HasBackend(std::string_view name) { return std::ranges::count(AllBackends(), name, &Backend::name) > 0; }
 
 GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend, const Isa& isa,
                   int threads) {

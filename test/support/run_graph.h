@@ -16,6 +16,8 @@ struct GraphRun {
   std::vector<std::string_view> backends;  // Of the steps.
 };
 
+bool HasBackend(std::string_view name);
+
 // Runs a graph without state, preferring `backend` wherever it makes an offer. Every input, output and the memory of
 // the run end at a page that cannot be touched.
 GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend,

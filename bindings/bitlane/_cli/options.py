@@ -5,9 +5,11 @@ import contextlib
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bitlane._limits import Limits
 from bitlane._session import Session
 
 ARITHMETICS = ("tflite", "litert", "tflite-micro", "cmsis-nn")
@@ -41,6 +43,13 @@ def named_shape(text: str) -> tuple[str, list[int]]:
     return name, [count(size) for size in sizes.split(",")]
 
 
+def named_limit(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    if name not in (names := asdict(Limits())) or not value.isdecimal():
+        raise argparse.ArgumentTypeError(f"got {text!r}; expected NAME=N with a NAME from {', '.join(names)}")
+    return name, int(value)
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a TFLite or TOSA model, binary or JSON")
     add = parser.add_argument_group("how the model runs").add_argument
@@ -53,9 +62,10 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checked", action="store_true", help="fail where data breaks a REQUIRE of TOSA")
     add("--signature", metavar="KEY", help="which signature of a TFLite model to run")
     add("--shape", type=named_shape, action="append", default=[], metavar="NAME=1,2", help="another shape for an input")
+    add("--limit", type=named_limit, action="append", default=[], metavar="NAME=N", help="what the model may ask for")
 
 
 def load(args: argparse.Namespace, **changes: Any) -> Session:
     names = ("model", "arithmetic", "rounding", "threads", "max_isa", "backends", "strict", "checked", "signature")
     settings: dict[str, Any] = {name: vars(args)[name] for name in names} | {"shapes": dict(args.shape)}
-    return Session(**settings | changes)
+    return Session(**settings | changes, limits=Limits(**dict(args.limit)))

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "base/aligned_buffer.h"
 #include "graph/ops/conv.h"
 #include "kernels/highway/finite.h"
 
@@ -50,6 +51,20 @@ void FlattenPointwise(Layer& layer) {
   layer.output = {1, 1, input[2], layer.output[3]};
 }
 
+// Each band may have its own copy of the weights, with both ends padded to whole vectors, and its own tensors.
+size_t PreparedBytes(const Layer& layer, size_t bands) {
+  size_t weights = 0, tensors = ElementCount(layer.output);
+  for (size_t i = 0; i < layer.operands.size(); ++i) {
+    Shape shape = layer.operands[i].type.shape;
+    if (i >= layer.input_count() && !shape.empty()) {
+      shape.front() = RoundUp<int64_t>(shape.front(), 16);
+      if (shape.back() > 1) shape.back() = RoundUp<int64_t>(shape.back(), 16);
+    }
+    (i < layer.input_count() ? tensors : weights) += ElementCount(shape);
+  }
+  return (bands * weights + tensors) * sizeof(float);
+}
+
 absl::StatusOr<Layer> LayerAt(const Site& site) {
   const Node& node = site.node();
   if (node.inputs.empty() || node.outputs.size() != 1 || site.input(0).type.element != ElementType::kFloat32 ||
@@ -84,6 +99,7 @@ Offers OfferLayer(const Site& site, const Library& library) {
        .prepare = [layer, bands, make = library.make,
                    target = site.options.target] { return PrepareStep(layer, bands, make, target); },
        .work = std::ssize(bands),
+       .prepared_bytes = PreparedBytes(layer, bands.size()),
        .reads_past_inputs = true,
        .node_count = layer.clamp ? 2U : 1U,
        .inputs = site.node().inputs,

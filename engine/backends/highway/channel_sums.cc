@@ -45,7 +45,8 @@ Offers OfferColumns(const Site& site, const char* name, double element_cost, con
                              .cost = 50 + element_cost * static_cast<double>(elements),
                              .prepare = prepare,
                              .work = elements / static_cast<int64_t>(count),
-                             .scratch_bytes = (kChunkRows + 1) * kCacheLine}};
+                             .scratch_bytes = (kChunkRows + 1) * kCacheLine,
+                             .prepared_bytes = StageBytes(count)}};
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ Offer OfferLayer(const Site& site, const Layer& layer, const Followers& follower
           },
       .work = layer.work(),
       .scratch_bytes = layer.scratch_bytes(),
+      .prepared_bytes = layer.packed_bytes() + StageBytes(site.output().type.shape.back(), layer.stages()),
   };
   followers.AddTo(offer);
   return offer;

@@ -45,7 +45,8 @@ Offers OfferIntegerLstm(const Site& site) {
                              .cost = lstm->Cost(),
                              .prepare = prepare,
                              .work = static_cast<int64_t>(shape.batch),
-                             .scratch_bytes = lstm->scratch_bytes()}};
+                             .scratch_bytes = lstm->scratch_bytes(),
+                             .prepared_bytes = lstm->packed_bytes() + 2 * StageBytes(4 * shape.units)}};
 }
 
 }  // namespace bitlane::highway

@@ -59,7 +59,8 @@ Offers OfferMatMul(const Site& site) {
                              .cost = conv.Cost() * static_cast<double>(matrices),
                              .prepare = prepare,
                              .work = matrices * units,
-                             .scratch_bytes = conv.scratch_bytes()}};
+                             .scratch_bytes = conv.scratch_bytes(),
+                             .prepared_bytes = StageBytes(columns)}};
 }
 
 }  // namespace bitlane::highway

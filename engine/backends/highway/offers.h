@@ -5,6 +5,9 @@
 // Each function is for sites of the op that it is named after.
 namespace bitlane::highway {
 
+// About what the output stages of a layer take.
+constexpr size_t StageBytes(size_t channels, size_t groups = 1) { return 160 * channels + 1024 * groups; }
+
 Offers OfferConv(const Site& site);
 Offers OfferWordConv(const Site& site);        // With int16 weights.
 Offers OfferChannelRescale(const Site& site);  // With several scales.

@@ -8,6 +8,7 @@
 
 #include "engine/backends/highway/conv.h"
 #include "engine/backends/highway/followers.h"
+#include "engine/backends/highway/offers.h"
 #include "engine/backends/onednn/byte_matmul.h"
 #include "engine/backends/onednn/calls.h"
 #include "engine/weight_cache.h"
@@ -182,7 +183,9 @@ Offers OfferIntegerConv(const Site& site) {
                  .cost = Cost(tiling),
                  .prepare = [site, shape] { return Building([&] { return Prepare(site, shape); }); },
                  .work = static_cast<int64_t>(tiling.row_tiles * tiling.channel_tiles),
-                 .scratch_bytes = tiling.end};
+                 .scratch_bytes = tiling.end,
+                 .prepared_bytes = 2 * tiling.channel_tiles * tiling.channels * RoundUp(tiling.depth, 64) +
+                                   highway::StageBytes(shape.output_channels)};
   highway::Followers(site).AddTo(offer);
   return std::vector{std::move(offer)};
 }

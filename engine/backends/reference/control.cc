@@ -9,6 +9,7 @@
 #include "engine/backends/reference/families.h"
 #include "engine/program.h"
 #include "engine/state_layout.h"
+#include "graph/work.h"
 
 namespace bitlane::reference {
 namespace {
@@ -62,10 +63,12 @@ class Carried {
 
 class WhileStep final : public Step {
  public:
-  WhileStep(Program condition, Program body, Operands values)
+  WhileStep(Program condition, Program body, const Site& site)
       : condition_(std::move(condition)),
         body_(std::move(body)),
-        carried_(std::max(condition_.memory_bytes(), body_.memory_bytes()), values) {}
+        carried_(std::max(condition_.memory_bytes(), body_.memory_bytes()), site.graph.operands(site.node())),
+        limits_(site.options.budget->limits()),
+        turn_operations_(Operations(site.graph, site.node())) {}
 
   size_t scratch_bytes() const { return carried_.scratch_bytes(); }
 
@@ -77,6 +80,7 @@ class WhileStep final : public Step {
       std::byte* const answer = &again;
       BITLANE_RETURN_IF_ERROR(condition_.Run(call.outputs, {&answer, 1}, call.scratch, call.context));
       if (again == std::byte{0}) return absl::OkStatus();
+      BITLANE_RETURN_IF_ERROR(CountTurn(call.context));
       BITLANE_RETURN_IF_ERROR(body_.Run(call.outputs, next, call.scratch, call.context));
       carried_.Copy(next, call.outputs);
     }
@@ -84,8 +88,19 @@ class WhileStep final : public Step {
   }
 
  private:
+  absl::Status CountTurn(const RunContext& context) const {
+    if (context.loop_iterations++ >= limits_.loop_iterations) {
+      return PastLimit("loop_iterations", limits_.loop_iterations, "the loop goes on");
+    }
+    context.loop_operations += turn_operations_;
+    if (context.loop_operations <= static_cast<double>(limits_.operations)) return absl::OkStatus();
+    return PastLimit("operations", limits_.operations, "the loop goes on");
+  }
+
   Program condition_, body_;
   Carried carried_;
+  ModelLimits limits_;
+  double turn_operations_;
 };
 
 // Its scratch ends with pointers to the body's inputs.
@@ -162,7 +177,7 @@ Offers OfferWhile(const Site& site) {
   const ops::While& op = *site.node().op.As<ops::While>();
   BITLANE_ASSIGN_OR_RETURN(Program condition, Program::Compile(*op.condition, site.options));
   BITLANE_ASSIGN_OR_RETURN(Program body, Program::Compile(*op.body, site.options));
-  return OfferStep(site, WhileStep(std::move(condition), std::move(body), site.graph.operands(site.node())));
+  return OfferStep(site, WhileStep(std::move(condition), std::move(body), site));
 }
 
 Offers OfferScan(const Site& site) {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "graph/macs.h"
 #include "graph/ops/pool.h"
+#include "graph/work.h"
 
 namespace bitlane::reference {
 namespace {

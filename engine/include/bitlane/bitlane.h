@@ -2,7 +2,7 @@
 //
 // Nothing here aborts or prints. Only a function that returns a container and no status, and Tensor's constructor, can
 // throw: std::bad_alloc, as the container would. An error's code tells its kind:
-//   kFailedPrecondition  the file is not a valid model
+//   kFailedPrecondition  the file is not a valid model, or asks for more than Limits allow
 //   kUnimplemented       the model is valid, but needs something that is not implemented
 //   kNotFound            there is no such file
 //   kPermissionDenied    the file cannot be read
@@ -40,6 +40,28 @@ class Access;
 struct Lane;
 }  // namespace internal
 
+// What a model may ask for. Past one, loading or running fails with a message that names it, before the memory or the
+// time is spent.
+struct Limits {
+  int64_t file_bytes = int64_t{4} << 30;
+  // Of any one tensor. At most the default.
+  int64_t tensor_bytes = int64_t{2} << 30;
+  // Of any tensor, those into which operators are broken down included. At most the default.
+  int64_t rank = 8;
+  // For the file, all that loading allocates, and one run with its inputs and outputs.
+  int64_t memory_bytes = int64_t{8} << 30;
+  // The file's operators, with those of a subgraph counted for each place that calls it. At most 2^24.
+  int64_t nodes = int64_t{1} << 20;
+  // Brackets within brackets in a model as JSON. At most the default.
+  int64_t json_depth = 64;
+  // Subgraphs within subgraphs. At most the default.
+  int64_t subgraph_depth = 64;
+  // Of all loops in one run together.
+  int64_t loop_iterations = 10'000'000;
+  // Elements read and written and multiply-accumulates in one run. ResNet-50 has about four billion.
+  int64_t operations = 10'000'000'000'000;
+};
+
 struct SessionOptions {
   // The most threads that the session uses; 0 is all of the runtime's. With 1, Run stays on the caller's thread.
   int threads = 0;
@@ -67,6 +89,7 @@ struct SessionOptions {
   absl::Duration max_delay = absl::ZeroDuration();
   // Whose threads to use; by default, one runtime that has the CPU budget.
   std::optional<Runtime> runtime = {};
+  Limits limits = {};
 };
 
 // An input or output of a model.

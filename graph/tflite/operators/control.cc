@@ -125,11 +125,13 @@ absl::Status LowerCallOnce(Operator& op) {
 // A handle is a constant: the resource's place in the context's list.
 absl::Status LowerVarHandle(Operator& op) {
   const auto& options = OrDefaults(op.table().builtin_options_as_VarHandleOptions());
-  const Resource named = {flatbuffers::GetString(options.container()), flatbuffers::GetString(options.shared_name())};
-  std::vector<Resource>& resources = op.subgraph().context().resources;
-  const auto is_named = [&](const Resource& r) { return r.container == named.container && r.name == named.name; };
-  const int64_t handle = std::ranges::find_if(resources, is_named) - resources.begin();
-  if (handle == std::ssize(resources)) resources.push_back(named);
+  const auto container = flatbuffers::GetStringView(options.container()),
+             name = flatbuffers::GetStringView(options.shared_name());
+  if (!op.Reserve(container.size() + name.size())) return op.status();
+  ModelContext& context = op.subgraph().context();
+  const auto [entry, is_new] = context.handles.try_emplace({container, name}, context.resources.size());
+  if (is_new) context.resources.push_back({std::string(name)});
+  const int64_t handle = entry->second;
   return op.Finish(op.Reshape(op.Integers(ElementType::kInt32, {&handle, 1}), op.output().shape()));
 }
 

@@ -70,6 +70,7 @@ absl::StatusOr<std::array<ResizeAxis, 2>> ReadResize(Operator& op, const Options
   }
   if (std::ranges::max(size) > kMaxResize)
     return UnsupportedError("it makes more than ", kMaxResize, " rows or columns");
+  if (!op.Reserve((size[0] + size[1]) * sizeof(ResizeTap))) return op.status();
   const auto axis = [&](int i) {
     return ResizeAxis{x.size(i + 1), size[i], options.align_corners(), options.half_pixel_centers()};
   };

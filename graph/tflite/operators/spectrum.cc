@@ -24,6 +24,7 @@ absl::Status RealFourier(Operator& op) {
   if (lengths[0] != 1 || x.size(-2) != 1 || length > kMaxFourierLength) {
     return UnsupportedError("only single rows of up to ", kMaxFourierLength, " samples are transformed");
   }
+  if (!op.Reserve(2 * bins * samples * sizeof(float))) return op.status();
   std::vector<float> waves(2 * bins * samples);
   for (int64_t bin = 0; bin < bins; ++bin) {
     for (int64_t i = 0; i < samples; ++i) {
@@ -43,7 +44,7 @@ absl::Status RealFourier(Operator& op) {
 // 0 is the real part and 1 the imaginary.
 Tensor Part(Operator& op, int64_t part) {
   const Tensor& x = op.input(0);
-  if (!x.complex || x.size(-1) != 2) {
+  if (!x.complex) {
     op.Check(ModelError("input is ", Describe(x), "; expected complex64"));
     return {};
   }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bitlane
+from support.shaped_models import tflite_sparse
 from support.tflite_model import Model
 
 X = np.int8([[1, -2, 3]])
@@ -139,9 +140,9 @@ def test_lists_every_unsupported_operator_once():
     with pytest.raises(bitlane.UnsupportedError) as error:
         bitlane.Session(model.finish(x))
     assert re.findall(r"\w+ \(.*?\)", str(error.value)) == [
-        "SKIP_GRAM (string -> string)",
         "Mine (int8 -> int8)",
         "SIN (int8 -> int8)",
+        "SKIP_GRAM (string -> string)",
     ]
 
 
@@ -174,21 +175,7 @@ def test_unpacks_two_bit_weights():
     ]
 
 
-def sparse_model(indices):
-    """A matrix [3, 4] in blocks [1, 2], of which the first row holds one and the last two."""
-    model = Model()
-    stored = model.constant(np.float32([1, 2, 3, 4, 5, 6]))
-    blocks = {"format": "SPARSE_CSR", "array_segments_type": "Int32Vector", "array_segments": {"values": [0, 1, 1, 3]}}
-    blocks |= {"array_indices_type": "Uint8Vector", "array_indices": {"values": indices}}
-    levels = [{"dense_size": 3}, blocks, {"dense_size": 2}]
-    stored.fields |= {
-        "shape": [3, 4],
-        "sparsity": {"traversal_order": [0, 1, 2], "block_map": [1], "dim_metadata": levels},
-    }
-    return model, model.op("DENSIFY", [stored], model.tensor([3, 4], "float32"))
-
-
 def test_densifies_sparse_weights():
-    assert constant_output(*sparse_model([1, 0, 1])) == [[0, 0, 1, 2], [0, 0, 0, 0], [3, 4, 5, 6]]
+    assert constant_output(*tflite_sparse([1, 0, 1])) == [[0, 0, 1, 2], [0, 0, 0, 0], [3, 4, 5, 6]]
     with pytest.raises(bitlane.ModelError, match="sparse index 2"):
-        constant_output(*sparse_model([2, 0, 1]))
+        constant_output(*tflite_sparse([2, 0, 1]))

@@ -94,7 +94,7 @@ def test_a_broken_graph(damage, message):
 
 @pytest.mark.parametrize(
     ("depth", "last", "message"),
-    [(0, "main", "call themselves"), (40, "leaf", "nest too much"), (1, "absent", 'graph is "absent"')],
+    [(0, "main", "call themselves"), (40, "leaf", "limit nodes"), (1, "absent", 'graph is "absent"')],
 )
 def test_blocks_that_cannot_be_called(depth, last, message):
     block = model = TosaModel()

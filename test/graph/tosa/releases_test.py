@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 
 import bitlane
-from support.tosa_cases import GENERATORS, Case, assert_same
+from support.tosa_cases import GENERATORS, Case, assert_same, releases_with
 from support.tosa_model import RELEASES, TosaModel
-
-FIRST_RELEASE = {"ERF": "0.80", "unsigned RESCALE": "0.80", "SIN": "1.0", "COS": "1.0"}
 
 
 def run(model, *inputs, **options):
@@ -19,7 +17,7 @@ def run(model, *inputs, **options):
 
 @pytest.mark.parametrize("name", GENERATORS)
 def test_releases_and_forms_agree(name):
-    for seed, release in enumerate(RELEASES[RELEASES.index(FIRST_RELEASE.get(name, "0.50")) :]):
+    for seed, release in enumerate(releases_with(name)):
         case, latest = Case(name, seed, release), Case(name, seed)
         [want] = bitlane.Session(latest.binary(latest.result)).run(case.arrays)
         for model in (case.binary(case.result), case.json(case.result)):

@@ -2,7 +2,7 @@ import zlib
 
 import numpy as np
 
-from ..tosa_model import DTYPES, TosaModel, random_values
+from ..tosa_model import DTYPES, RELEASES, TosaModel, random_values
 
 GENERATORS = {}
 INTEGERS = ["INT8", "INT16", "INT32"]
@@ -67,6 +67,11 @@ class Case(TosaModel):
     def clamp(self, x):
         low, high = np.sort(self.values(x.type, [2]))
         return self.op("CLAMP", [x], x.type, x.shape, min_val=low, max_val=high)
+
+
+def releases_with(name):
+    first = {"ERF": "0.80", "unsigned RESCALE": "0.80", "SIN": "1.0", "COS": "1.0"}.get(name, "0.50")
+    return RELEASES[RELEASES.index(first) :]
 
 
 def assert_same(got, want, note):
