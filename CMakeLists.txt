@@ -5,6 +5,7 @@ option(BITLANE_FETCH_DEPENDENCIES "Download the dependencies into the build fold
 option(BITLANE_BUILD_PYTHON "Build the Python package" OFF)
 option(BITLANE_UNITY_BUILD "Compile each folder as one source: quicker from scratch, slower after an edit" OFF)
 option(BITLANE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(BITLANE_SANITIZE "Build with ASan and UBSan, and with Clang also the fuzzer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -22,6 +23,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # No -march: kernels are chosen at run time. Contraction would make float results depend on the instruction set.
 add_compile_options(-Wall -Wextra -ffp-contract=off $<$<CONFIG:Release>:-O2>)
 add_link_options(LINKER:--as-needed)
+if(BITLANE_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
 
 # Sets `variable` to the files under the current folder that match the patterns.
 function(bitlane_glob variable)
@@ -59,5 +63,7 @@ endif()
 if(BITLANE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
-  add_subdirectory(bench)
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(bench)
+  endif()
 endif()

@@ -6,13 +6,20 @@ target_link_libraries(bitlane_test_support PUBLIC bitlane_objects GTest::gmock_m
 target_compile_options(bitlane_test_support PUBLIC -O0 -fPIC)
 target_precompile_headers(bitlane_test_support PRIVATE "${PROJECT_SOURCE_DIR}/cmake/precompiled.h" <gmock/gmock.h>)
 
+add_custom_target(bitlane_tests)
 foreach(folder graph engine exhaustion)
   bitlane_glob(sources ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE bitlane_test_support bitlane_objects)
   target_precompile_headers(${folder}_test REUSE_FROM bitlane_test_support)
   add_test(NAME ${folder}_test COMMAND ${folder}_test)
+  set_tests_properties(${folder}_test PROPERTIES LABELS googletest)
+  add_dependencies(bitlane_tests ${folder}_test)
 endforeach()
+# A parser that runs out of memory is leaked on purpose.
+set_tests_properties(exhaustion_test PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+
+add_subdirectory(fuzz)
 
 # The integer kernels again, on an emulated CPU with VNNI and AMX.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -37,11 +44,13 @@ target_include_directories(scheduler_test PRIVATE "${PROJECT_SOURCE_DIR}" "${PRO
 target_link_libraries(scheduler_test PRIVATE absl::statusor absl::strings GTest::gtest_main hwy::hwy Threads::Threads)
 target_compile_options(scheduler_test PRIVATE -O0 -g1)
 set_target_properties(scheduler_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT BITLANE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(scheduler_test PRIVATE -fsanitize=thread)
   target_link_options(scheduler_test PRIVATE -fsanitize=thread)
 endif()
 add_test(NAME scheduler_test COMMAND scheduler_test)
+set_tests_properties(scheduler_test PROPERTIES LABELS googletest)
+add_dependencies(bitlane_tests scheduler_test)
 
 # Installs the library, then builds and runs the C++ example against that alone.
 add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix installed)
