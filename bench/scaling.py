@@ -18,6 +18,7 @@ from support import shaped_models as shaped
 GRAPHS = {
     "TFLite layers": lambda nodes: shaped.tflite_layers(nodes).finish(),
     "TFLite layers, JSON": lambda nodes: shaped.tflite_layers(nodes).json().encode(),
+    "TFLite float layers": lambda nodes: shaped.tflite_float_layers(nodes).finish(),
     "TFLite fan": lambda nodes: shaped.tflite_fan(nodes).finish(),
     "TFLite variables": lambda nodes: shaped.tflite_variables(nodes).finish(),
     "TOSA layers": lambda nodes: shaped.TosaModel.binary(*shaped.tosa_layers(nodes)),

@@ -55,8 +55,8 @@ struct Offer {
 
   int64_t work = 1;  // How many independent parts threads can share.
   size_t scratch_bytes = 0;
-  size_t prepared_bytes = 0;       // About the most that `prepare` allocates, if that grows with the operands.
-  bool reads_past_inputs = false;  // If so, a cache line past each input that is not a constant is made readable.
+  size_t prepared_bytes = 0;         // About the most that `prepare` allocates, if that grows with the operands.
+  bool reads_past_operands = false;  // If so, a cache line past each one but a constant is made readable.
 
   // An offer for several consecutive nodes lists the values that it exchanges with the rest of the graph. One for a
   // single node gets that node's own.

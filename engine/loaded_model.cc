@@ -36,12 +36,10 @@ absl::Status CheckInput(const TensorView& given, const TensorInfo& expected, con
   return CheckRange({type.element, type.shape, static_cast<const std::byte*>(given.data())});
 }
 
-// Checks the work of a run, and reserves the state: a fresh copy, a stream's and a run's.
-absl::Status CheckDemands(const Model& model, Budget& budget) {
-  for (const Variable& variable : model.variables) BITLANE_RETURN_IF_ERROR(budget.Reserve(3 * variable.type.bytes()));
-  const double operations = Operations(model.graph);
-  if (operations <= static_cast<double>(budget.limits().operations)) return absl::OkStatus();
-  return PastLimit("operations", budget.limits().operations, "a run takes ", operations, " operations");
+absl::Status CheckOperations(const Graph& graph, const ModelLimits& limits) {
+  const double operations = Operations(graph);
+  if (operations <= static_cast<double>(limits.operations)) return absl::OkStatus();
+  return PastLimit("operations", limits.operations, "a run takes ", operations, " operations");
 }
 
 // The index of an output that overlaps an input or another output.
@@ -92,7 +90,9 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const Model
   BITLANE_RETURN_IF_ERROR(budget->Reserve(file.size));
   BITLANE_ASSIGN_OR_RETURN(loaded->model_, Import(file, import_options));
   const Model& model = loaded->model_;
-  BITLANE_RETURN_IF_ERROR(CheckDemands(model, *budget));
+  BITLANE_RETURN_IF_ERROR(CheckOperations(model.graph, budget->limits()));
+  // The fresh state, a stream's and a run's.
+  for (const Variable& variable : model.variables) BITLANE_RETURN_IF_ERROR(budget->Reserve(3 * variable.type.bytes()));
   loaded->state_layout_ = StateLayout(model.variables);
   loaded->state_format_ = StateFormat(file.text(), model.variables);
   loaded->pool_ = std::move(pool);
@@ -106,6 +106,8 @@ absl::StatusOr<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const Model
   // Fusion would hide the values that a checked model must check.
   BITLANE_ASSIGN_OR_RETURN(loaded->fused_,
                            model.checked ? model.graph : Optimize(model.graph, import_options.building));
+  // A rewrite may trade more work for a faster kernel.
+  BITLANE_RETURN_IF_ERROR(CheckOperations(loaded->fused_, budget->limits()));
   BITLANE_ASSIGN_OR_RETURN(loaded->runner_, loaded->Compile(loaded->fused_, loaded->plan_options_));
   return loaded;
 }

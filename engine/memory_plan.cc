@@ -109,11 +109,12 @@ class Planner {
     int64_t index = 0;
     for (const PlannedStep& planned : steps_) {
       if (!planned.step) owner_[planned.offer.outputs[0]] = owner_[planned.offer.inputs[0]];
-      for (const ValueId id : planned.offer.inputs) {
-        buffer(id).last_step = index;
-        buffer(id).over_read |= planned.offer.reads_past_inputs;
+      for (const auto* ids : {&planned.offer.inputs, &planned.offer.outputs}) {
+        for (const ValueId id : *ids) {
+          buffer(id).last_step = index;
+          buffer(id).over_read |= planned.offer.reads_past_operands;
+        }
       }
-      for (const ValueId id : planned.offer.outputs) buffer(id).last_step = index;
       ++index;
     }
     for (const ValueId id : graph_.outputs) buffer(id).last_step = index;

@@ -43,6 +43,9 @@ class Budget {
   // Call it before allocating anything whose size or number a file dictates.
   absl::Status Reserve(uint64_t bytes);
 
+  // What may be spent on speed alone, which leaves half of the memory for what is needed.
+  double spare_bytes() const { return static_cast<double>(limits_.memory_bytes) / 2 - bytes_; }
+
   // Operators of the file. A subgraph is imported anew for each call, so a small file can stand for a huge graph.
   absl::Status CountNodes(uint64_t count);
 

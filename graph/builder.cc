@@ -1,10 +1,11 @@
 #include "graph/builder.h"
-#include "graph/work.h"
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
+
+#include "graph/work.h"
 
 namespace bitlane {
 
@@ -56,13 +57,15 @@ absl::StatusOr<std::vector<ValueId>> GraphBuilder::AddMulti(Op op, std::vector<V
 }
 
 bool GraphBuilder::IsFoldable(const Node& node) const {
-  double elements = 0;
+  double read = 0, written = 0;
   for (const ValueId id : node.inputs) {
     if (!value(id).constant) return false;
-    elements += static_cast<double>(value(id).type.count());
+    read += static_cast<double>(value(id).type.count());
   }
+  for (const ValueId id : node.outputs) written += static_cast<double>(value(id).type.count());
   // A loop may not end. A huge or costly result is left to the plan, whose limits are checked before anything is done.
-  return node.op.subgraphs().empty() && !node.op.touches_state() && Operations(graph_, node) <= 0x1p24 + 16 * elements;
+  return node.op.subgraphs().empty() && !node.op.touches_state() && written <= 0x1p24 + 16 * read &&
+         Operations(graph_, node) <= 0x1p30 + 256 * read;
 }
 
 absl::Status GraphBuilder::Fold(const Node& node) {

@@ -90,8 +90,8 @@ bool IsJson(const ModelFile& file) {
 absl::Status CheckJsonLimits(std::string_view text, Budget& budget) {
   const int64_t limit = budget.limits().json_depth;
   int64_t depth = 0, in_list = 0, longest_list = 0;
-  uint64_t binary_bytes =
-      0;  // At most. A field takes more than an element, with its padding and its place in a vtable.
+  // At most. A field takes more than an element, with its padding and its place in a vtable.
+  uint64_t binary_bytes = 0;
   for (size_t i = 0, next = 0; i < text.size(); i = next) {
     next = SkipToken(text, i);
     const bool opens = text[i] == '{' || text[i] == '[';

@@ -6,6 +6,7 @@
 #include "graph/ops/control.h"
 #include "graph/ops/conv.h"
 #include "graph/ops/detection.h"
+#include "graph/ops/layout.h"
 #include "graph/ops/lstm.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/pool.h"
@@ -77,7 +78,9 @@ int64_t Macs(const Graph& graph, const Node& node) {
 
 double Operations(const Graph& graph, const Node& node) {
   if (node.op.is_view()) return 1;
-  return 1 + Positions(graph, node.inputs) + Positions(graph, node.outputs) + InnerTurns(graph, node);
+  const double written = Positions(graph, node.outputs);
+  if (node.op.IsOneOf<ops::Slice, ops::Gather>()) return 1 + 2 * written;  // They read only what they write.
+  return 1 + Positions(graph, node.inputs) + written + InnerTurns(graph, node);
 }
 
 double Operations(const Graph& graph) {

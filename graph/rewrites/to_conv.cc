@@ -70,7 +70,7 @@ std::optional<ValueId> TransposeConvToConv(Rewriter& graph, const Candidate& nod
       x(transposed->window.x, input[2], filter[2], output[2]);
   // A stride far past the filter, or padding that crops nearly all, would make this the costlier way.
   const auto is_wasteful = [&](const Phases& phases, size_t axis) {
-    return phases.count > 4 * filter[axis] || phases.steps > 2 * (output[axis] + filter[axis]);
+    return phases.count > 4 * filter[axis] || phases.steps > 2 * output[axis] + 2;
   };
   if (is_wasteful(y, 1) || is_wasteful(x, 2) || ElementCount(input) == 0 || ElementCount(output) == 0)
     return std::nullopt;

@@ -29,6 +29,9 @@ bool Emitter::Check(const absl::Status& status) {
 std::vector<Tensor> Emitter::AddMulti(Op op, const std::vector<Tensor>& inputs, size_t output_count) {
   std::vector<Tensor> outputs(output_count);
   if (!std::ranges::all_of(inputs, &Tensor::present)) Check(ModelError("omits an operand that is not optional"));
+  // An operator with many results passes a copy of its input for each.
+  for (const Tensor& input : inputs)
+    Reserve(input.name.size() + input.scales.size() * (sizeof(float) + sizeof(int64_t)));
   if (!status_.ok()) return outputs;
 
   std::vector<ValueId> ids(inputs.size());

@@ -12,6 +12,8 @@ from support import shaped_models as shaped
 from support.tflite_model import Model
 from support.tosa_model import TosaModel
 
+SAME = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
+
 
 def tosa(built):
     model, result = built
@@ -151,20 +153,25 @@ def shared_names():
     return model.finish()
 
 
+def many_pieces():
+    model, count = Model(), 5000
+    x = model.input([count], "int32", name="x" * 1_000_000)
+    return model.finish(*model.op("UNPACK", [x], [model.tensor([], "int32") for _ in range(count)], num=count))
+
+
 def many_groups():
     """Each group's one weight would be packed into whole vectors, with an output stage of its own."""
     model, groups = Model(), 1 << 18
     quantization = {"scale": 0.1}
     x = model.input([1, 1, 1, 2 * groups], "int8", **quantization)
     weights = model.constant(np.ones([groups, 1, 1, 2], np.int8), **quantization)
-    options = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
     results = [model.tensor([1, 1, 1, groups], "int8", **quantization) for _ in range(20)]
-    return model.finish(*(model.op("CONV_2D", [x, weights, None], y, **options) for y in results))
+    return model.finish(*(model.op("CONV_2D", [x, weights, None], y, **SAME) for y in results))
 
 
 def huge_window():
     model, shape = Model(), [1, 16384, 16384, 1]
-    window = {"padding": "SAME", "stride_w": 1, "stride_h": 1, "filter_width": 16384, "filter_height": 16384}
+    window = SAME | {"filter_width": 16384, "filter_height": 16384}
     return model.finish(
         model.op("MAX_POOL_2D", [model.input(shape, "float32")], model.tensor(shape, "float32"), **window)
     )
@@ -186,6 +193,7 @@ HOSTILE = {
     "counted": (lambda: many_results("RANGE", 0, 1 << 28, 1), "memory_bytes"),
     "variables": (many_variables, "memory_bytes"),
     "shared names": (shared_names, "memory_bytes"),
+    "pieces": (many_pieces, "memory_bytes"),
     "groups": (many_groups, "memory_bytes"),
     "window": (huge_window, "operations"),
     "doubling calls": (lambda: shaped.tflite_calls(40, 2).finish(), "nodes"),
@@ -195,22 +203,106 @@ HOSTILE = {
     "overflowing sizes": (lambda: negation([1 << 16] * 4), "tensor_bytes"),
 }
 
-LOAD_EACH = """
-import json, pathlib, resource, sys, bitlane
-for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+
+def chain(operator, count, shape, dtype="float32", **options):
+    model = Model()
+    x = model.input(shape, dtype)
+    for _ in range(count):
+        x = model.op(operator, [x], model.tensor(shape, dtype), **options)
+    return model.finish(x)
+
+
+def long_row():
+    model, size = Model(), 1 << 21
+    inputs = [model.input([1, 1, 2, 1], "int8", scale=0.1), model.constant([1, size])]
+    return model.finish(model.op("RESIZE_BILINEAR", inputs, model.tensor([1, 1, size, 1], "int8", scale=0.1)))
+
+
+def doubled_channels():
+    model, groups = Model(), 1 << 16
+    inputs = [
+        model.input([1, 1, 1, groups], "float32"),
+        model.constant(np.ones([1, 3, 3, 2 * groups], np.float32)),
+        None,
+    ]
+    return model.finish(model.op("DEPTHWISE_CONV_2D", inputs, model.tensor([1, 1, 1, 2 * groups], "float32"), **SAME))
+
+
+# A backend keeps far more for each of these than the tensors take.
+GREEDY = {
+    "tall windows": lambda: chain("MAX_POOL_2D", 40, [1, 16, 16, 1], filter_height=680, filter_width=1, **SAME),
+    "large image": lambda: chain("MAX_POOL_2D", 1, [1, 512, 512, 1], filter_height=31, filter_width=1, **SAME),
+    "many nodes": lambda: chain("TANH", 1500, [256]),
+    "long row": long_row,
+    "doubled channels": doubled_channels,
+}
+
+# Prints each model's refusal or null, and the growth of the resident set at its peak.
+LOAD_AND_RUN = r"""
+import json, os, pathlib, re, sys, bitlane, numpy
+def kib(field):
+    return int(re.findall(field + r":\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[0])
+for path, limit in zip(sys.argv[1::2], sys.argv[2::2]):
+    if os.fork() > 0:
+        assert os.wait()[1] == 0
+        continue
+    before, refusal = kib("VmRSS"), None
     try:
-        bitlane.Session(path, threads=1, limits=bitlane.Limits(memory_bytes=200_000_000, nodes=50_000))
+        session = bitlane.Session(path, threads=1, limits=bitlane.Limits(memory_bytes=int(limit), nodes=50_000))
+        session.run([numpy.ones(info.shape, info.dtype) for info in session.inputs])
     except bitlane.ModelError as error:
-        print(json.dumps([path.name, str(error), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))
+        refusal = str(error)
+    print(json.dumps([refusal, 1024 * (kib("VmHWM") - before)]), flush=True)
+    os._exit(0)
 """
 
 
-def test_small_files_that_stand_for_huge_work_are_refused_within_the_memory_limit(tmp_path):
-    for name, (build, _) in HOSTILE.items():
-        (tmp_path / name).write_bytes(build())
-    printed = subprocess.run([sys.executable, "-c", LOAD_EACH, tmp_path], capture_output=True, check=True).stdout
-    refusals = {name: rest for name, *rest in map(json.loads, printed.splitlines())}
-    for name, (_, limit) in HOSTILE.items():
-        message, peak_kib = refusals[name]
-        assert f"past the limit {limit}=" in message, name
-        assert peak_kib < 400_000, name
+def load_and_run(path, file, *memory_limits):
+    path.write_bytes(file)
+    arguments = [str(argument) for limit in memory_limits for argument in (path, limit)]
+    printed = subprocess.run([sys.executable, "-c", LOAD_AND_RUN, *arguments], capture_output=True, check=True).stdout
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_a_small_file_that_stands_for_huge_work_is_refused_within_the_memory_limit(name, tmp_path):
+    build, limit = HOSTILE[name]
+    [(refusal, peak)] = load_and_run(tmp_path / "model", build(), 200_000_000)
+    assert f"past the limit {limit}=" in refusal
+    assert peak < 250_000_000
+
+
+@pytest.mark.parametrize("name", GREEDY)
+def test_a_model_that_runs_takes_at_most_about_its_limit(name, tmp_path):
+    limits = [megabytes * 1_000_000 for megabytes in (10, 20, 40, 80, 160)]
+    outcomes = load_and_run(tmp_path / "model", GREEDY[name](), *limits)
+    assert outcomes[0][0] and not outcomes[-1][0]
+    # The libraries' code is paged in too.
+    assert [limit for limit, (_, peak) in zip(limits, outcomes, strict=True) if peak > 1.5 * limit + 20e6] == []
+
+
+def test_real_sizes_are_within_the_defaults_on_many_threads():
+    model, shape = Model(), [1, 1080, 1920, 32]
+    x, weights = model.input(shape, "float32"), model.constant(np.ones([32, 3, 3, 32], np.float32))
+    for _ in range(20):
+        x = model.op("CONV_2D", [x, weights, None], model.tensor(shape, "float32"), **SAME)
+    rows, weights = model.input([128, 1024], "float32"), model.constant(np.ones([1024, 1024], np.float32))
+    for _ in range(36):
+        rows = model.op("FULLY_CONNECTED", [rows, weights, None], model.tensor(rows.shape, "float32"))
+    assert len(bitlane.Session(model.finish(x, rows), runtime=bitlane.Runtime(threads=64)).plan()) == 56
+
+
+def test_a_gather_counts_only_what_it_takes():
+    model = Model()
+    inputs = [model.input([5000, 100], "int32"), model.input([1], "int32")]
+    file = model.finish(model.op("GATHER", inputs, model.tensor([1, 100], "int32")))
+    assert bitlane.Session(file, limits=bitlane.Limits(operations=400)).outputs
+
+
+def test_no_rewrite_multiplies_the_work():
+    model, size = Model(), 220
+    filters = model.constant(np.ones([1, size, size, 1], np.int8), scale=0.1)
+    inputs = [model.constant([1, 1, 1, 1]), filters, model.input(filters.shape, "int8", scale=0.1)]
+    y = model.op("TRANSPOSE_CONV", inputs, model.tensor([1, 1, 1, 1], "int8", scale=0.1), **SAME | {"padding": "VALID"})
+    session = bitlane.Session(model.finish(y), limits=bitlane.Limits(operations=300_000))
+    assert session.plan()[0].kernel == "TransposeConv"

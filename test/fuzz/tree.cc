@@ -119,6 +119,8 @@ std::string Schema::Write(const Tree& root, bool json) {
   builder.Finish(fb::Offset<>(Store(root, builder)), parser_.file_identifier_.c_str());
   if (!json) return Contents(builder);
   std::string text;
+  // After a change to a union's type, the printer would read out of bounds.
+  if (!Read(Contents(builder), /*json=*/false)) return text;
   fb::GenText(parser_, builder.GetBufferPointer(), &text);
   return text;
 }

@@ -55,6 +55,7 @@ class Schema {
 
   // Nothing if the file does not follow the schema.
   std::optional<Tree> Read(std::string_view file, bool json);
+  // Empty if it has no form as JSON.
   std::string Write(const Tree& root, bool json);
 
  private:

@@ -23,6 +23,17 @@ def tflite_layers(count):
     return model
 
 
+def tflite_float_layers(count):
+    """A chain of float convolutions and additions, which the libraries take."""
+    model, shape = Model(), [1, 4, 4, 16]
+    x, weights = model.input(shape, "float32"), model.constant(np.full([16, 3, 3, 16], 0.003, np.float32))
+    for _ in range(count // 2):
+        y = model.op("CONV_2D", [x, weights, None], model.tensor(shape, "float32"), stride_w=1, stride_h=1)
+        x = model.op("ADD", [y, y], model.tensor(shape, "float32"))
+    model.output(x)
+    return model
+
+
 def tflite_fan(count):
     """Inputs of many sizes whose negatives are all alive at once. Every other one is an output, which leaves gaps."""
     model = Model()

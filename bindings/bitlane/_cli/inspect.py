@@ -1,6 +1,7 @@
 """Show a model's inputs, outputs and plan, with each backend's reason for declining a step."""
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -32,9 +33,12 @@ def drawing(session: Session, plan: list[Report]) -> Iterator[str]:
     for position, info in enumerate(session.outputs):
         readers.append((f"out{position}", info.name))
         yield f"  out{position} [shape=ellipse, {label(shorten(info.name))}]"
+    kernels: dict[int, dict[str, None]] = defaultdict(dict)
+    for step in plan:
+        for node in step["nodes"]:
+            kernels[node][shorten(f"{step['backend']}: {step['kernel']}", 120)] = None
     for layer in layers:
-        kernels = dict.fromkeys(f"{step['backend']}: {step['kernel']}" for step in plan if layer.index in step["nodes"])
-        yield f"  n{layer.index} [{label(f'{layer.index} {layer.op}', *kernels)}]"
+        yield f"  n{layer.index} [{label(f'{layer.index} {layer.op}', *kernels[layer.index])}]"
     for reader, name in readers:
         if name in writers:
             writer, info = writers[name]

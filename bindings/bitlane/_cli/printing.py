@@ -33,7 +33,8 @@ def show(report: Report, lines: Iterable[str], as_json: bool) -> None:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     """Aligned lines. A column whose heading starts with ">" is aligned to the right."""
     cells = [[title.lstrip(">") for title in header], *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    # One very long cell sticks out, instead of widening every line.
+    widths = [min(max(map(len, column)), 120) for column in zip(*cells, strict=True)]
     formats = [f"{'>' if title.startswith('>') else '<'}{width}" for title, width in zip(header, widths, strict=True)]
     return ["  ".join(map(format, row, formats)).rstrip() for row in cells]
 

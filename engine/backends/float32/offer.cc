@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "base/aligned_buffer.h"
 #include "graph/ops/conv.h"
 #include "kernels/highway/finite.h"
 
@@ -51,18 +51,16 @@ void FlattenPointwise(Layer& layer) {
   layer.output = {1, 1, input[2], layer.output[3]};
 }
 
-// Each band may have its own copy of the weights, with both ends padded to whole vectors, and its own tensors.
-size_t PreparedBytes(const Layer& layer, size_t bands) {
-  size_t weights = 0, tensors = ElementCount(layer.output);
-  for (size_t i = 0; i < layer.operands.size(); ++i) {
-    Shape shape = layer.operands[i].type.shape;
-    if (i >= layer.input_count() && !shape.empty()) {
-      shape.front() = RoundUp<int64_t>(shape.front(), 16);
-      if (shape.back() > 1) shape.back() = RoundUp<int64_t>(shape.back(), 16);
-    }
-    (i < layer.input_count() ? tensors : weights) += ElementCount(shape);
+size_t PreparedBytes(const Layer& layer, const std::vector<Band>& bands, const Needs& needs) {
+  size_t bytes = needs.image_bytes + bands.size() * needs.clone_bytes;
+  for (auto band = bands.begin(); band != bands.end(); ++band) {
+    if (std::none_of(bands.begin(), band, [&](const Band& b) { return AreAlike(b, *band); }))
+      bytes += needs.kernel_bytes;
   }
-  return (bands * weights + tensors) * sizeof(float);
+  for (const Value& input : std::span(layer.operands).first(layer.input_count())) {
+    if (input.constant) bytes += input.type.bytes();
+  }
+  return bytes;
 }
 
 absl::StatusOr<Layer> LayerAt(const Site& site) {
@@ -84,10 +82,13 @@ absl::StatusOr<Layer> LayerAt(const Site& site) {
 
 Offers OfferLayer(const Site& site, const Library& library) {
   BITLANE_ASSIGN_OR_RETURN(const Layer layer, LayerAt(site));
-  BITLANE_ASSIGN_OR_RETURN(double cost, library.estimate(layer));
-  cost += 0.25 * static_cast<double>(layer.operands[0].type.count() + ElementCount(layer.output));
-  std::vector<Band> bands =
-      Divide(layer, static_cast<int64_t>(std::min<double>(site.options.threads, cost / kLeastBandCost)));
+  BITLANE_ASSIGN_OR_RETURN(const Needs needs, library.estimate(layer));
+  const double cost =
+      needs.nanoseconds + 0.25 * static_cast<double>(layer.operands[0].type.count() + ElementCount(layer.output));
+  // So that the number of threads cannot take a model past its limit.
+  const double affordable = site.options.budget->spare_bytes() / 16 / static_cast<double>(needs.clone_bytes + 1);
+  const double most = std::min({static_cast<double>(site.options.threads), cost / kLeastBandCost, affordable});
+  std::vector<Band> bands = Divide(layer, static_cast<int64_t>(std::max(most, 1.0)));
   // A band has other padding than its layer, which a library may not like.
   const auto suits = [&](const Band& band) { return library.estimate(band.layer).ok(); };
   if (bands.size() > 1 && !(suits(bands.front()) && suits(bands[bands.size() / 2]) && suits(bands.back()))) {
@@ -99,8 +100,8 @@ Offers OfferLayer(const Site& site, const Library& library) {
        .prepare = [layer, bands, make = library.make,
                    target = site.options.target] { return PrepareStep(layer, bands, make, target); },
        .work = std::ssize(bands),
-       .prepared_bytes = PreparedBytes(layer, bands.size()),
-       .reads_past_inputs = true,
+       .prepared_bytes = PreparedBytes(layer, bands, needs),
+       .reads_past_operands = true,
        .node_count = layer.clamp ? 2U : 1U,
        .inputs = site.node().inputs,
        .outputs = (layer.clamp ? site.Next() : site).node().outputs}};

@@ -7,9 +7,17 @@
 
 namespace bitlane::float32 {
 
+// About what a library takes for a layer.
+struct Needs {
+  double nanoseconds = 0;   // Of its arithmetic, apart from the trips to memory.
+  size_t kernel_bytes = 0;  // What a kernel shares with its clones.
+  size_t clone_bytes = 0;   // What each of them has to itself.
+  size_t image_bytes = 0;   // What grows with the tensors, and so is divided among bands.
+};
+
 struct Library {
-  // The nanoseconds of its arithmetic for a layer, apart from the trips to memory; or why it declines.
-  absl::StatusOr<double> (*estimate)(const Layer& layer);
+  // An error says why it declines.
+  absl::StatusOr<Needs> (*estimate)(const Layer& layer);
   MakeKernel make;
 };
 

@@ -30,36 +30,30 @@ class LayerRunner {
         first_(std::move(kernel)),
         reference_(std::move(reference)),
         all_finite_(highway::AllFiniteFor(target)) {
-    spares_.Put({first_, AlignedBuffer(reference_.memory_bytes())});
+    spares_.Put(first_);
   }
 
   absl::Status Run(std::span<const std::byte* const> inputs, std::byte* output, const RunContext& context) {
-    BITLANE_ASSIGN_OR_RETURN(Worker worker, TakeWorker());
+    BITLANE_ASSIGN_OR_RETURN(std::shared_ptr<Kernel> kernel, TakeKernel());
     bool finite = true;
     for (size_t i = 0; i < inputs.size() && !shows_nan_; ++i)
       finite &= IsFinite(inputs[i], layer_.operands[i].type.shape);
-    if (finite) BITLANE_RETURN_IF_ERROR(worker.kernel->Run(inputs, output));
-    if (shows_nan_) finite = IsFinite(output, layer_.output);
-    if (!finite) BITLANE_RETURN_IF_ERROR(reference_.Run(inputs, {&output, 1}, worker.memory.data(), context));
-    spares_.Put(std::move(worker));
-    return absl::OkStatus();
+    if (finite) BITLANE_RETURN_IF_ERROR(kernel->Run(inputs, output));
+    spares_.Put(std::move(kernel));
+    if (shows_nan_ ? IsFinite(output, layer_.output) : finite) return absl::OkStatus();
+    // This is rare, so no layer keeps memory for it.
+    return reference_.Run(inputs, {&output, 1}, AlignedBuffer(reference_.memory_bytes()).data(), context);
   }
 
  private:
-  struct Worker {
-    std::shared_ptr<Kernel> kernel;
-    AlignedBuffer memory;  // For the reference kernels, so seldom touched.
-  };
-
   bool IsFinite(const std::byte* data, const Shape& shape) const {
     return all_finite_(reinterpret_cast<const float*>(data), ElementCount(shape));
   }
 
-  absl::StatusOr<Worker> TakeWorker() {
-    if (std::optional<Worker> spare = spares_.Take()) return *std::move(spare);
+  absl::StatusOr<std::shared_ptr<Kernel>> TakeKernel() {
+    if (std::optional<std::shared_ptr<Kernel>> spare = spares_.Take()) return *std::move(spare);
     const ForkDelay delay;  // A backend has locks of its own.
-    BITLANE_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, first_->Clone());
-    return Worker{std::move(kernel), AlignedBuffer(reference_.memory_bytes())};
+    return first_->Clone();
   }
 
   const Layer layer_;
@@ -67,7 +61,7 @@ class LayerRunner {
   const std::shared_ptr<Kernel> first_;
   const Program reference_;
   highway::AllFiniteFn* const all_finite_;
-  Spares<Worker> spares_;
+  Spares<std::shared_ptr<Kernel>> spares_;
 };
 
 class BandedStep final : public Step {

@@ -16,7 +16,7 @@ Offers OfferBilinear(const Site& site) {
   BilinearFn* const kernel = BilinearFor(site.options.target, type, op.fused);
 
   const size_t height = in[1], channels = in[3], elements = in[2] * channels, element_bytes = Traits(type).bytes;
-  const auto run = [=](const Call& call) {
+  const auto run = [=, &op, owner = site.node().op](const Call& call) {
     for (int64_t line = call.begin; line < call.end; ++line) {
       const ResizeTap& row = op.rows[line % op.rows.size()];
       const auto input = [&](size_t y) {

@@ -107,7 +107,7 @@ bool IsModest(const WindowAxis& axis, int64_t taps) {
          std::max(axis.pad_before, axis.pad_after) < axis.Extent(taps);
 }
 
-absl::StatusOr<double> Estimate(const Layer& layer) {
+absl::StatusOr<float32::Needs> Estimate(const Layer& layer) {
   const auto& [y, x] = layer.op.As<ops::Conv>()->window;
   const Shape &input = layer.operands[0].type.shape, &filter = layer.operands[1].type.shape;
   if (!IsModest(y, filter[1]) || !IsModest(x, filter[2]) || filter[1] * filter[2] > 256) {
@@ -121,7 +121,7 @@ absl::StatusOr<double> Estimate(const Layer& layer) {
       RoundUp(filter[3], 16) * filter[1] * filter[2] > kMostElements / outputs) {
     return Decline("a tensor is too large for its 32-bit offsets");
   }
-  return Building([&]() -> absl::StatusOr<double> {
+  return Building([&]() -> absl::StatusOr<float32::Needs> {
     const convolution_forward::primitive_desc description = Describe(layer);
     const std::string_view name = description.impl_info_str();
     if (!name.starts_with("br") && !name.starts_with("jit")) return Decline("it has only slow code: ", name);
@@ -129,7 +129,10 @@ absl::StatusOr<double> Estimate(const Layer& layer) {
     const bool wide = name.find("avx512") != std::string_view::npos && ElementCount(layer.output) > 4 * layer.output[3];
     // For a depthwise layer this is below the truth, by as much as XNNPACK's estimate is.
     const bool depthwise = filter[3] == 1;
-    return 1500 + layer.MultiplyAdds() / (wide ? (depthwise ? 90 : 45) : 25);
+    constexpr size_t kCodeBytes = 64 << 10;
+    return float32::Needs{.nanoseconds = 1500 + layer.MultiplyAdds() / (wide ? (depthwise ? 90 : 45) : 25),
+                          .kernel_bytes = kCodeBytes + description.weights_desc().get_size(),
+                          .clone_bytes = description.scratchpad_desc().get_size()};
   });
 }
 

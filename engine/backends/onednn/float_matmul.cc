@@ -87,6 +87,7 @@ Offers OfferFloatMatMul(const Site& site) {
       .cost = 500.0 * static_cast<double>(products) + static_cast<double>(output.count() * depth) / 25,
       .prepare = [site] { return std::make_unique<FloatMatMulStep>(site); },
       .work = products * DivideUp(output.shape.end()[-2], kBlockRows),
+      .prepared_bytes = products * 4 * sizeof(int64_t),
   }};
 }
 

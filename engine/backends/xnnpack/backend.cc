@@ -30,10 +30,12 @@ class RuntimeKernel final : public float32::Kernel {
   Runtime runtime_;
 };
 
-absl::StatusOr<double> Estimate(const float32::Layer& layer) {
+absl::StatusOr<float32::Needs> Estimate(const float32::Layer& layer) {
   if (layer.output.size() > XNN_MAX_TENSOR_DIMS) return Decline("more than ", XNN_MAX_TENSOR_DIMS, " axes");
-  BITLANE_RETURN_IF_ERROR(Translate(layer).status());
-  return 150 + layer.MultiplyAdds() / 30;
+  BITLANE_ASSIGN_OR_RETURN(const Subgraph subgraph, Translate(layer));
+  return float32::Needs{.nanoseconds = 150 + layer.MultiplyAdds() / 30,
+                        .clone_bytes = subgraph.fixed_bytes,
+                        .image_bytes = subgraph.image_bytes};
 }
 
 Offers OffersFor(const Site& site) { return float32::OfferLayer(site, {Estimate, RuntimeKernel::Make}); }

@@ -36,7 +36,10 @@ uint32_t Subgraph::Output(std::span<const int64_t> shape) {
   return Value(shape, nullptr, input_count_, XNN_VALUE_FLAG_EXTERNAL_OUTPUT);
 }
 
-uint32_t Subgraph::Temporary(std::span<const int64_t> shape) { return Value(shape, nullptr, XNN_INVALID_VALUE_ID, 0); }
+uint32_t Subgraph::Temporary(std::span<const int64_t> shape) {
+  image_bytes += ElementCount(shape) * sizeof(float);
+  return Value(shape, nullptr, XNN_INVALID_VALUE_ID, 0);
+}
 
 uint32_t Subgraph::Weights(std::span<const int64_t> shape, const std::byte* data) {
   return Value(shape, data, XNN_INVALID_VALUE_ID, 0);
@@ -48,6 +51,7 @@ uint32_t Subgraph::Scalar(float value) {
 }
 
 uint32_t Subgraph::Value(std::span<const int64_t> shape, const void* data, uint32_t external_id, uint32_t flags) {
+  fixed_bytes += 2048;  // With its share of the nodes.
   std::vector<size_t> sizes(shape.begin(), shape.end());
   if (sizes.empty()) sizes = {1};
   uint32_t id = XNN_INVALID_VALUE_ID;

@@ -31,6 +31,9 @@ class Subgraph {
     if (status_ == xnn_status_success) status_ = define(handle_.get(), arguments..., 0);
   }
 
+  // About what a runtime will keep: for its nodes and weights, and in proportion to the tensors.
+  size_t fixed_bytes = 0, image_bytes = 0;
+
  private:
   friend class Runtime;
 

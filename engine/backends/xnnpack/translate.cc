@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/aligned_buffer.h"
 #include "engine/backend.h"
 #include "graph/ops/conv.h"
 #include "graph/ops/layout.h"
@@ -66,6 +67,7 @@ class Translator {
     const Shape& filter = layer_.operands[1].type.shape;
     BITLANE_RETURN_IF_ERROR(CheckTable(op.window, filter[1], filter[2]));
     const int64_t groups = shape_[3] / filter[3];
+    CountFilter(groups);
     return Finish(xnn_define_convolution_2d, y.pad_before, x.pad_after, y.pad_after, x.pad_before, filter[1], filter[2],
                   y.stride, x.stride, y.dilation, x.dilation, groups, filter[3], filter[0] / groups, min_, max_,
                   Input(), Weights(1), Weights(2));
@@ -81,6 +83,7 @@ class Translator {
     if (layer_.output[1] < y.stride || layer_.output[2] < x.stride)
       return Decline("the output is shorter than a stride");
     BITLANE_RETURN_IF_ERROR(CheckTable(op.window, filter[1], filter[2]));
+    CountFilter(1);
     return Finish(xnn_define_deconvolution_2d, y.pad_before, std::max(x.pad_after, 0), std::max(y.pad_after, 0),
                   x.pad_before, std::max(-y.pad_after, 0), std::max(-x.pad_after, 0), filter[1], filter[2], y.stride,
                   x.stride, 1, 1, 1, filter[3], filter[0], min_, max_, Input(), Weights(1), Weights(2));
@@ -101,19 +104,28 @@ class Translator {
                   op.pool.width, y.stride, x.stride, min_, max_, Input());
   }
 
-  absl::Status CheckPool(const PoolWindow& pool) const {
+  // Each group's outputs are padded to whole vectors, and have a bias.
+  void CountFilter(int64_t groups) {
+    const TensorType& filter = layer_.operands[1].type;
+    const int64_t outputs = filter.shape[0];
+    graph_.fixed_bytes += groups * RoundUp(outputs / groups, 16) * (filter.count() / outputs + 1) * sizeof(float);
+  }
+
+  absl::Status CheckPool(const PoolWindow& pool) {
     if (pool.height == 1 && pool.width == 1) return Decline("the window has one element");
     if (pool.window.y.stride > pool.height || pool.window.x.stride > pool.width) return Decline("windows leave gaps");
     return CheckTable(pool.window, pool.height, pool.width);
   }
 
   // XNNPACK keeps a pointer for each tap of each window, even in the padding, and counts taps in 32 bits.
-  absl::Status CheckTable(const Window& window, int64_t height, int64_t width) const {
+  absl::Status CheckTable(const Window& window, int64_t height, int64_t width) {
     const Shape& output = layer_.output;
     const double taps = static_cast<double>(height) * static_cast<double>(std::max<int64_t>(width, window.x.stride));
     const double pointers = taps * static_cast<double>(output[1] * (output[2] + 8));  // Rows are padded to a tile.
     const double elements = static_cast<double>(ElementCount(shape_) + ElementCount(output));
     if (taps > 0x1p20 || pointers > 0x1p18 + 16 * elements) return Decline("the window is too large for its tensors");
+    // A plain matrix product has no table.
+    if (taps > 1 || window != Window()) graph_.image_bytes += static_cast<size_t>(pointers) * sizeof(void*);
     return absl::OkStatus();
   }
 
