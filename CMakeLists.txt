@@ -38,8 +38,8 @@ add_library(bitlane_objects OBJECT)
 target_include_directories(bitlane_objects PUBLIC "${PROJECT_SOURCE_DIR}")
 target_precompile_headers(bitlane_objects PRIVATE cmake/precompiled.h)
 target_link_libraries(
-  bitlane_objects PUBLIC absl::any_invocable absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref
-                         absl::inlined_vector absl::int128 absl::statusor absl::str_format absl::strings)
+  bitlane_objects PUBLIC absl::any_invocable absl::cleanup absl::function_ref absl::inlined_vector absl::int128
+                         absl::statusor absl::strings)
 add_subdirectory(graph)
 add_subdirectory(kernels)
 add_subdirectory(engine)

@@ -25,7 +25,7 @@ HWY_INLINE hn::Vec<D> BroadcastFourBytes(D d, const void* bytes) {
 }
 
 // Given sums = sums + addend, GCC adds into another register and moves the result back.
-HWY_INLINE void AddInPlace(I32& sums, I32 addend) {
+[[maybe_unused]] HWY_INLINE void AddInPlace(I32& sums, I32 addend) {
 #if HWY_TARGET <= HWY_AVX2
   asm volatile("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(addend.raw));
 #else
