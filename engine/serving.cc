@@ -1,6 +1,5 @@
 #include "bitlane/serving.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "engine/access.h"

@@ -30,14 +30,12 @@ double InnerTurns(const Graph& graph, const Node& node) {
   const auto input = [&](size_t i) -> const Shape& { return graph.values[node.inputs[i]].type.shape; };
   const auto outputs = [&] { return Positions(graph.values[node.outputs[0]].type.shape); };
   const auto least = [](int64_t a, int64_t b) { return static_cast<double>(std::min(a, b)); };
-  const auto pooling = [&](const PoolWindow& pool) {
-    return outputs() * least(pool.height, input(0)[1]) * least(pool.width, input(0)[2]);
-  };
   if (node.op.IsOneOf<ops::Conv, ops::TransposeConv>()) {
     return outputs() * Positions(Shape(input(1).begin() + 1, input(1).end()));
   }
-  if (const auto* pool = node.op.As<ops::MaxPool>()) return pooling(*pool);
-  if (const auto* average = node.op.As<ops::AveragePool>()) return pooling(average->pool);
+  if (const PoolWindow* pool = ops::PoolWindowOf(node.op)) {
+    return outputs() * least(pool->height, input(0)[1]) * least(pool->width, input(0)[2]);
+  }
   if (const auto* detect = node.op.As<ops::Detect>()) {
     const int64_t boxes = input(1)[1];
     if (!detect->by_class) return static_cast<double>(boxes) * least(boxes, detect->max_boxes);

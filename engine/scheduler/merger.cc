@@ -15,6 +15,7 @@
 #include "graph/ops/conv.h"
 #include "graph/ops/lstm.h"
 #include "graph/rewrites/stack.h"
+#include "kernels/highway/target_traits.h"
 
 namespace bitlane::internal {
 namespace {
@@ -26,11 +27,11 @@ absl::StatusOr<Graph> Stacked(const LoadedModel& model, size_t count) {
 
 // The nanoseconds that a batch spends only once: on starting steps, and on reading weights from beyond the L1 cache.
 double FixedCost(const Graph& graph) {
-  constexpr double kStep = 100, kWeightByte = 0.04;
+  constexpr double kStep = 100;
   double cost = 0;
   for (const Node& node : graph.nodes) {
     const auto input = [&](size_t i) -> const TensorType& { return graph.values[node.inputs[i]].type; };
-    const auto reading = [&](size_t i) { return kWeightByte * static_cast<double>(input(i).bytes()); };
+    const auto reading = [&](size_t i) { return highway::kWeightByteCost * static_cast<double>(input(i).bytes()); };
     if (!node.op.is_view()) cost += kStep;
     if (node.op.As<ops::Conv>()) cost += reading(1);
     if (const auto* scan = node.op.As<ops::Scan>()) cost += input(0).shape[0] * FixedCost(*scan->body);

@@ -39,4 +39,9 @@ Inferred AveragePool::Infer(Operands inputs) const {
   return outputs;
 }
 
+const PoolWindow* PoolWindowOf(const Op& op) {
+  const auto* average = op.As<AveragePool>();
+  return average != nullptr ? &average->pool : op.As<MaxPool>();
+}
+
 }  // namespace bitlane::ops

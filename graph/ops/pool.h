@@ -18,4 +18,7 @@ struct AveragePool : AveragePoolParams {
   Inferred Infer(Operands inputs) const;
 };
 
+// Null unless the op is one of these two.
+const PoolWindow* PoolWindowOf(const Op& op);
+
 }  // namespace bitlane::ops

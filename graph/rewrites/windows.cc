@@ -24,8 +24,7 @@ bool IgnoresCrop(const WindowAxis& axis, int64_t taps, int64_t whole, int64_t ke
 }
 
 std::optional<PoolWindow> WindowOf(const Rewriter& graph, const Candidate& node) {
-  if (const auto* pool = node.op.As<ops::MaxPool>()) return *pool;
-  if (const auto* average = node.op.As<ops::AveragePool>()) return average->pool;
+  if (const PoolWindow* pool = ops::PoolWindowOf(node.op)) return *pool;
   const auto* conv = node.op.As<ops::Conv>();
   if (conv == nullptr) return std::nullopt;
   const Shape filter = graph.type(node.inputs[1]).shape;

@@ -53,7 +53,7 @@ double Conv::Cost() const {
   const double instruction = TraitsOf(gemm_.target()).instruction_cost;
   const double gathering = shape_.is_pointwise() ? 0 : 2.0 * shape_.filter_height + gemm_.raw_row_bytes() / 64.0;
   const double row = gemm_.RowCost() + gathering + 10 * instruction * static_cast<double>(gemm_.columns());
-  const double weights = static_cast<double>(gemm_.packed_bytes()) * (constant_filter_ ? 0.04 : 1);
+  const double weights = static_cast<double>(gemm_.packed_bytes()) * (constant_filter_ ? kWeightByteCost : 1);
   return 100 +
          static_cast<double>(shape_.groups()) * std::max(row * static_cast<double>(shape_.output_pixels()), weights);
 }

@@ -8,6 +8,9 @@ namespace bitlane::highway {
 // Beside Highway's own targets: the vector kernels of AVX-512 with VNNI, and AMX tiles for matrix products.
 inline constexpr int64_t kAmxTarget = 1 << 4;
 
+// Nanoseconds to read a byte of weights from beyond the first cache.
+inline constexpr double kWeightByteCost = 0.04;
+
 // How an instruction set multiplies unsigned bytes by signed bytes.
 enum class ByteProducts : uint8_t {
   kNone,        // Only by widening them first.

@@ -24,8 +24,7 @@ std::optional<Sliding> SlidingOf(const Layer& layer) {
     const Shape& filter = layer.operands[1].type.shape;
     return Sliding{conv->window, filter[1], filter[2]};
   }
-  const PoolWindow* pool = layer.op.As<ops::MaxPool>();
-  if (const auto* average = layer.op.As<ops::AveragePool>()) pool = &average->pool;
+  const PoolWindow* pool = ops::PoolWindowOf(layer.op);
   if (pool == nullptr) return std::nullopt;
   return Sliding{pool->window, pool->height, pool->width};
 }

@@ -155,7 +155,7 @@ double Cost(const Tiling& tiling) {
   const double products_per_ns = Has(avx512_core_amx) ? 700 : Has(avx512_core_vnni) ? 230 : Has(avx2_vnni) ? 150 : 60;
   const double outputs = static_cast<double>(tiling.rows * tiling.channels),
                depth = static_cast<double>(RoundUp(tiling.depth, 64));
-  const double weights = static_cast<double>(tiling.channels) * depth * 0.04;
+  const double weights = static_cast<double>(tiling.channels) * depth * highway::kWeightByteCost;
   const double tile = 2500 + std::max(outputs * depth / products_per_ns, weights) + 0.25 * outputs;
   return static_cast<double>(tiling.row_tiles) *
          (static_cast<double>(tiling.channel_tiles) * tile + 0.05 * static_cast<double>(tiling.sums));

@@ -33,8 +33,7 @@ double EstimateCost(const Site& site) {
   double cost = 100;
   for (const Value* input : site.graph.operands(site.node())) cost += 3.0 * static_cast<double>(input->type.count());
   for (const ValueId id : site.node().outputs) cost += 5.0 * static_cast<double>(site.graph.values[id].type.count());
-  const PoolWindow* pool = site.node().op.As<ops::MaxPool>();
-  if (const auto* average = site.node().op.As<ops::AveragePool>()) pool = &average->pool;
+  const PoolWindow* pool = ops::PoolWindowOf(site.node().op);
   if (pool != nullptr) cost += 0.2 * static_cast<double>(site.output().type.count()) * pool->height * pool->width;
   return cost + static_cast<double>(Macs(site.graph, site.node()));
 }
