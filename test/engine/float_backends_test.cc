@@ -170,7 +170,7 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
  protected:
   // `planted` replaces one input value.
   static void Compare(int seeds, float planted) {
-    if (!test::HasBackend(GetParam().backend)) GTEST_SKIP() << "this build lacks the backend";
+    if (!test::HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
     for (int seed = 0; seed < seeds; ++seed) {
       SCOPED_TRACE(seed);
       Sample sample(seed);

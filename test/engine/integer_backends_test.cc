@@ -345,7 +345,7 @@ INSTANTIATE_TEST_SUITE_P(EveryFamily, IntegerBackendsTest, testing::ValuesIn(kFa
                          testing::PrintToStringParamName());
 
 TEST_P(IntegerBackendsTest, EqualsTheReference) {
-  if (!HasBackend(GetParam().backend)) GTEST_SKIP() << "this build lacks the backend";
+  if (!HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
   const char* const asked = std::getenv("BITLANE_TEST_SEEDS");
   const int64_t seeds = asked == nullptr ? 100 : std::strtol(asked, nullptr, 10);
   for (int64_t seed = 0; seed < seeds; ++seed) {

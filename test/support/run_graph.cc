@@ -24,7 +24,10 @@ Offers LastResort(const Site& site) {
 
 }  // namespace
 
-bool HasBackend(std::string_view name) { return std::ranges::count(AllBackends(), name, &Backend::name) > 0; }
+bool HasBackend(std::string_view name) {
+  if (name == "onednn" && AvailableIsas().front().name == "sse2") return false;
+  return std::ranges::count(AllBackends(), name, &Backend::name) > 0;
+}
 
 GraphRun RunGraph(const Graph& graph, const std::vector<Bytes>& inputs, std::string_view backend, const Isa& isa,
                   int threads) {

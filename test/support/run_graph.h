@@ -16,6 +16,7 @@ struct GraphRun {
   std::vector<std::string_view> backends;  // Of the steps.
 };
 
+// Whether the build has it, and it has fast code for this CPU.
 bool HasBackend(std::string_view name);
 
 // Runs a graph without state, preferring `backend` wherever it makes an offer. Every input, output and the memory of
