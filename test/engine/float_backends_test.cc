@@ -20,6 +20,7 @@
 #include "graph/ops/transpose_conv.h"
 #include "gtest/gtest.h"
 #include "test/support/run_graph.h"
+#include "test/support/setting.h"
 
 namespace bitlane {
 namespace {
@@ -171,7 +172,7 @@ class FloatBackendTest : public testing::TestWithParam<Family> {
   // `planted` replaces one input value.
   static void Compare(int seeds, float planted) {
     if (!test::HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
-    for (int seed = 0; seed < seeds; ++seed) {
+    for (int seed = 0; seed < std::min<int64_t>(seeds, test::Setting("BITLANE_TEST_SEEDS", seeds)); ++seed) {
       SCOPED_TRACE(seed);
       Sample sample(seed);
       const ValueId result = GetParam().make(sample);

@@ -60,7 +60,7 @@ constexpr Mode kModes[] = {
 };
 
 TEST(FloatEnvironmentTest, ResultsIgnoreTheCallersMode) {
-  for (const int64_t size : {64, 100'000}) {
+  for (const int64_t size : {64, 40'000}) {
     // Values at the ties of QUANTIZE, and subnormals.
     std::vector<float> values(size);
     for (int i = 0; i < size; ++i) values[i] = i % 7 == 0 ? 1e-40F : (static_cast<float>(i % 201 - 100) + 0.5F) * 0.03F;

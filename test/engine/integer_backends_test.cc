@@ -18,6 +18,7 @@
 #include "graph/ops/resize.h"
 #include "test/support/integer_sample.h"
 #include "test/support/run_graph.h"
+#include "test/support/setting.h"
 
 namespace bitlane::test {
 namespace {
@@ -346,8 +347,7 @@ INSTANTIATE_TEST_SUITE_P(EveryFamily, IntegerBackendsTest, testing::ValuesIn(kFa
 
 TEST_P(IntegerBackendsTest, EqualsTheReference) {
   if (!HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
-  const char* const asked = std::getenv("BITLANE_TEST_SEEDS");
-  const int64_t seeds = asked == nullptr ? 100 : std::strtol(asked, nullptr, 10);
+  const int64_t seeds = Setting("BITLANE_TEST_SEEDS", 100);
   for (int64_t seed = 0; seed < seeds; ++seed) {
     Sample sample(seed);
     GetParam().build(sample);

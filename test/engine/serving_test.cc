@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "bitlane/bitlane.h"
 #include "gmock/gmock.h"
+#include "test/support/setting.h"
 
 namespace bitlane {
 namespace {
@@ -32,6 +32,8 @@ Session Load(const SessionOptions& options = {}) { return Session::LoadFromMemor
 TensorView ViewOf(const int32_t& number) { return {absl::MakeSpan(&number, 1), {1}}; }
 
 int32_t SumIn(const Answer& answer) { return answer.value()[0].values<int32_t>()[0]; }
+
+int64_t Requests() { return test::Setting("BITLANE_TEST_REQUESTS", 50'000); }
 
 TEST(ServingTest, WritesIntoTheCallersBuffersAndChecksThem) {
   const Session session = Load();
@@ -75,7 +77,7 @@ TEST(ServingTest, ModelsAreSwappedUnderLoadAndReleasedInCallbacks) {
       EXPECT_EQ(SumIn(take().Submit({ViewOf(number)}).value().Get()), number);
     }
   });
-  for (int swap = 0; swap < 1000; ++swap) {
+  for (int swap = 0; swap < Requests() / 50; ++swap) {
     // The old session's last request may also end its runtime, on that runtime's own thread.
     Session next = Load({.runtime = Runtime::Create({.threads = 2}).value()});
     std::promise<int32_t> sum;
@@ -142,9 +144,7 @@ struct Client {
 
 TEST(ServingTest, AnswersMixedRequestsFromManyThreadsExactlyOnce) {
   constexpr int kThreads = 16;
-  const char* const wanted = std::getenv("BITLANE_TEST_REQUESTS");
-  int64_t requests = 50'000;
-  ASSERT_TRUE(wanted == nullptr || absl::SimpleAtoi(wanted, &requests));
+  const int64_t requests = Requests();
 
   const Session session = Load({.max_queue = 64});
   std::vector<std::unique_ptr<Client>> clients;

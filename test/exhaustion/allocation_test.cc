@@ -16,6 +16,7 @@
 #include "bitlane/bitlane.h"
 #include "gmock/gmock.h"
 #include "test/support/mixed_model.h"
+#include "test/support/setting.h"
 
 namespace {
 
@@ -51,7 +52,7 @@ class AllocationTest : public testing::TestWithParam<std::tuple<bool, bool>> {
   // Calls `work` on a new session for each allocation that could fail, and then checks that the session still works.
   void ForEachFailure(const std::function<void(const Session&)>& work) {
     bool failed = true;
-    for (int64_t first = 0; failed && !HasFailure(); ++first) {
+    for (int64_t first = 0; failed && !HasFailure(); first += Setting("BITLANE_TEST_STRIDE", 1)) {
       options_.runtime = Runtime::Create({.threads = 2}).value();
       const Session session = Session::LoadFromMemory(model_, options_).value();
       allocations = 0;
