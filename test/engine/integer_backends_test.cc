@@ -347,6 +347,9 @@ INSTANTIATE_TEST_SUITE_P(EveryFamily, IntegerBackendsTest, testing::ValuesIn(kFa
 
 TEST_P(IntegerBackendsTest, EqualsTheReference) {
   if (!HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
+  if (GetParam().backend == "onednn" && std::ranges::count(AvailableIsas(), "avx512", &Isa::name) == 0) {
+    GTEST_SKIP() << "with AVX2 alone, oneDNN has only reference code for these products";
+  }
   const int64_t seeds = Setting("BITLANE_TEST_SEEDS", 100);
   for (int64_t seed = 0; seed < seeds; ++seed) {
     Sample sample(seed);
