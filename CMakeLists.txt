@@ -12,6 +12,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/unity.cmake)
 include(third_party/dependencies.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -47,16 +48,7 @@ add_subdirectory(kernels)
 add_subdirectory(engine)
 
 if(BITLANE_UNITY_BUILD)
-  set_target_properties(bitlane_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  get_target_property(sources bitlane_objects SOURCES)
-  # Tuned kernels switch instruction sets, and Highway sources include themselves, so each must stand alone.
-  list(FILTER sources EXCLUDE REGEX "/kernels/(amx|highway)/")
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${folder}")
-    string(MAKE_C_IDENTIFIER "${folder}" group)
-    set_property(SOURCE "${source}" PROPERTY UNITY_GROUP "${group}")
-  endforeach()
+  bitlane_unite_folders(bitlane_objects)
 endif()
 
 add_subdirectory(bindings/c)

@@ -16,7 +16,8 @@ pybind11_add_module(bitlane_python NO_EXTRAS ${sources})
 target_compile_definitions(bitlane_python PRIVATE BITLANE_VERSION="${PROJECT_VERSION}")
 target_include_directories(bitlane_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(bitlane_python PRIVATE bitlane::bitlane absl::strings)
-set_target_properties(bitlane_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${stage}")
+set_target_properties(bitlane_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${stage}"
+                                                UNITY_BUILD ${BITLANE_UNITY_BUILD})
 set_target_properties(bitlane_tflite_c PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${stage}")
 
 if(SKBUILD)

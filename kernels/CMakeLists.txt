@@ -1,13 +1,16 @@
-bitlane_glob(sources *.cc)
-target_sources(bitlane_objects PRIVATE ${sources})
+bitlane_glob(reference reference/*.cc)
+bitlane_glob(amx amx/*.cc)
+bitlane_glob(highway highway/*.cc)
+if(BITLANE_UNITY_BUILD)
+  bitlane_unite_highway_folders(highway)
+endif()
+target_sources(bitlane_objects PRIVATE ${reference} ${amx} ${highway})
 target_link_libraries(bitlane_objects PUBLIC hwy::hwy)
 
-bitlane_glob(tuned highway/*.cc)
-set_property(SOURCE ${tuned} TARGET_DIRECTORY bitlane_objects PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_property(SOURCE ${highway} TARGET_DIRECTORY bitlane_objects PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # The sanitizer build checks the tuned kernels' preconditions. The rest must keep NDEBUG, as the linked Abseil has it.
 if(BITLANE_SANITIZE)
-  bitlane_glob(tuned amx/*.cc highway/*.cc)
-  set_source_files_properties(${tuned} TARGET_DIRECTORY bitlane_objects PROPERTIES COMPILE_OPTIONS -UNDEBUG
-                                                                                   SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${amx} ${highway} TARGET_DIRECTORY bitlane_objects
+                              PROPERTIES COMPILE_OPTIONS -UNDEBUG SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -56,14 +56,14 @@ KeyRange Unmasked(const float* mask, size_t count, float margin, float most) {
   return {begin, std::min(last + kLanes, count)};
 }
 
-constexpr MaskKernels kKernels = {Apply, LargestMagnitude, Unmasked};
+constexpr MaskKernels kMaskKernels = {Apply, LargestMagnitude, Unmasked};
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kMaskKernels
 namespace bitlane::highway {
 
 const MaskKernels& MaskKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

@@ -145,16 +145,16 @@ void SplitWords(std::byte* words, size_t bytes, std::byte* low) {
 }
 
 template <typename T, typename To>
-constexpr PackKernels kKernels = {
+constexpr PackKernels kPackKernels = {
     PackRows<Converter<T, To>>, PackPanels<Converter<T, To>>,
     std::is_same_v<To, float> ? nullptr : SumMagnitudes<std::conditional_t<sizeof(To) == 1, uint8_t, int16_t>>,
     SplitWords};
 
 const PackKernels& KernelsOf(ElementType type, ProductForm form) {
-  if (form == ProductForm::kFloats) return kKernels<float, float>;
-  if (form == ProductForm::kBytes) return kKernels<uint8_t, uint8_t>;  // Modulo 256 the sign does not matter.
-  if (type == ElementType::kInt16) return kKernels<int16_t, int16_t>;
-  return type == ElementType::kUint8 ? kKernels<uint8_t, int16_t> : kKernels<int8_t, int16_t>;
+  if (form == ProductForm::kFloats) return kPackKernels<float, float>;
+  if (form == ProductForm::kBytes) return kPackKernels<uint8_t, uint8_t>;  // Modulo 256 the sign does not matter.
+  if (type == ElementType::kInt16) return kPackKernels<int16_t, int16_t>;
+  return type == ElementType::kUint8 ? kPackKernels<uint8_t, int16_t> : kPackKernels<int8_t, int16_t>;
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ void RequantizeWide(const Requantization& requantization, const int64_t* wide, s
   }
 }
 
-constexpr TileKernels kKernels = {
+constexpr TileKernels kTileKernels = {
     {Multiply<ProductForm::kFloats>, Multiply<ProductForm::kWords>, Multiply<ProductForm::kBytes>},
     SumColumns,
     AddWide,
@@ -131,7 +131,7 @@ constexpr TileKernels kKernels = {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kTileKernels
 namespace bitlane::highway {
 
 const TileKernels& TileKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

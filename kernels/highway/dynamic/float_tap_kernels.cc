@@ -58,14 +58,14 @@ void SumTaps(const TapLine& original) {
   SumPixels<6>(line, 0);
 }
 
-constexpr FloatTapKernels kKernels = {Widen, SumTaps};
+constexpr FloatTapKernels kFloatTapKernels = {Widen, SumTaps};
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kFloatTapKernels
 namespace bitlane::highway {
 
 const FloatTapKernels& FloatTapKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

@@ -170,14 +170,14 @@ void DequantizeRow(const IntegerWeights& weights, int64_t row, float* output) {
   }
 }
 
-constexpr ScalingKernels kKernels = {Quantize, Store, ScaleInPlace, StoreBlocks, DequantizeRow};
+constexpr ScalingKernels kScalingKernels = {Quantize, Store, ScaleInPlace, StoreBlocks, DequantizeRow};
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kScalingKernels
 namespace bitlane::highway {
 
 const ScalingKernels& ScalingKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

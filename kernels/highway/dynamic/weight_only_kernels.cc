@@ -180,17 +180,17 @@ void MultiplySlab(const SlabProduct& original) {
   MultiplySlabRows<(HWY_REGISTERS >= 32 ? 8 : 6)>(product, 0);
 }
 
-constexpr WeightOnlyKernels kKernels = {.bytes = {MultiplyFewRows<8>, WidenSlab<8>},
-                                        .four_bits = {MultiplyFewRows<4>, WidenSlab<4>},
-                                        .two_bits = {MultiplyFewRows<2>, WidenSlab<2>},
-                                        .multiply_slab = MultiplySlab};
+constexpr WeightOnlyKernels kWeightOnlyKernels = {.bytes = {MultiplyFewRows<8>, WidenSlab<8>},
+                                                  .four_bits = {MultiplyFewRows<4>, WidenSlab<4>},
+                                                  .two_bits = {MultiplyFewRows<2>, WidenSlab<2>},
+                                                  .multiply_slab = MultiplySlab};
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kWeightOnlyKernels
 namespace bitlane::highway {
 
 const WeightOnlyKernels& WeightOnlyKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

@@ -233,14 +233,14 @@ constexpr RowKernels MakeKernels() {
   }
 }
 
-constexpr RowKernels kKernels = MakeKernels<kByteProducts>();
+constexpr RowKernels kRowKernels = MakeKernels<kByteProducts>();
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kRowKernels
 namespace bitlane::highway {
 
 const RowKernels& RowKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

@@ -57,14 +57,14 @@ void Repeat(const std::byte* from, size_t element_bytes, size_t count, size_t ti
   element_bytes == 4 ? RepeatAs<uint32_t>(from, count, times, to) : RepeatAs<uint64_t>(from, count, times, to);
 }
 
-constexpr pointwise::CopyKernels kKernels = {.block = kVectorBytes, .copy_rows = CopyRows, .repeat = Repeat};
+constexpr pointwise::CopyKernels kCopyKernels = {.block = kVectorBytes, .copy_rows = CopyRows, .repeat = Repeat};
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kCopyKernels
 namespace bitlane::highway::pointwise {
 
 const CopyKernels& CopyKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

@@ -188,7 +188,7 @@ void ToInt32(const Arguments& arguments) {
       arguments, [](Floats x) BITLANE_INLINED { return hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(x), x)); });
 }
 
-constexpr pointwise::FloatKernels kKernels = {
+constexpr pointwise::FloatKernels kFloatKernels = {
     .unary = UnaryOf,
     .binary = BinaryAmong<kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kEqual, kNotEqual, kGreater,
                           kGreaterEqual>,
@@ -209,7 +209,7 @@ constexpr pointwise::FloatKernels kKernels = {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kFloatKernels
 namespace bitlane::highway::pointwise {
 
 const FloatKernels& FloatKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

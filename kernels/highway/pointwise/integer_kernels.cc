@@ -146,7 +146,7 @@ void RoundProduct(const Arguments& arguments) {
   });
 }
 
-constexpr pointwise::IntegerKernels kKernels = {
+constexpr pointwise::IntegerKernels kIntegerKernels = {
     .binary = [](BinaryKind kind,
                  ElementType type) { return ForType(type, [&]<typename T>(T) { return BinaryOf<T>(kind); }); },
     .clamp = [](ElementType type) { return ForType(type, []<typename T>(T) { return &Clamp<T>; }); },
@@ -178,7 +178,7 @@ constexpr pointwise::IntegerKernels kKernels = {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kIntegerKernels
 namespace bitlane::highway::pointwise {
 
 const IntegerKernels& IntegerKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

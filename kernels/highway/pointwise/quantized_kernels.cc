@@ -226,7 +226,7 @@ Kernel* RescaleTo(ElementType from) {
   return from == kInt32 ? &Rescale<To, int32_t> : ForInput(from, []<typename T>(T) { return &Rescale<To, T>; });
 }
 
-constexpr pointwise::QuantizedKernels kKernels = {
+constexpr pointwise::QuantizedKernels kQuantizedKernels = {
     .rescale = [](ElementType from,
                   size_t bytes) { return ForOutput(bytes, [&]<typename T>(T) { return RescaleTo<T>(from); }); },
     .multiply =
@@ -243,7 +243,7 @@ constexpr pointwise::QuantizedKernels kKernels = {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kQuantizedKernels
 namespace bitlane::highway::pointwise {
 
 const QuantizedKernels& QuantizedKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }

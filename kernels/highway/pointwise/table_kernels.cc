@@ -100,7 +100,7 @@ void Interpolate(const Arguments& arguments) {
   });
 }
 
-constexpr pointwise::TableKernels kKernels = {
+constexpr pointwise::TableKernels kTableKernels = {
     .lay_out = LayOutTable,
 #if HWY_TARGET <= HWY_AVX2
     .look_up_bytes = LookUpBytes,
@@ -122,7 +122,7 @@ constexpr pointwise::TableKernels kKernels = {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kKernels
+#define BITLANE_ENTRY kTableKernels
 namespace bitlane::highway::pointwise {
 
 const TableKernels& TableKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }
