@@ -1,5 +1,7 @@
 #include "engine/model/tensor_info.h"
 
+#include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -13,6 +15,23 @@ constexpr DataType kDataTypes[] = {
 };
 static_assert(std::size(kDataTypes) == std::size(kElementTraits));
 
+// The index of the first value outside the type's range, or the number of values.
+template <typename T>
+int64_t FirstOutside(std::span<const T> values, const ElementTraits& traits) {
+  const auto is_outside = [least = static_cast<T>(traits.min), most = static_cast<T>(traits.max)](T value) {
+    return value < least || value > most;
+  };
+  // The compiler vectorizes a loop of a fixed length that has no early exit. Masks of attention can be large.
+  constexpr size_t kBlock = 256;
+  size_t start = 0;
+  for (; start + kBlock <= values.size(); start += kBlock) {
+    uint8_t any = 0;
+    for (size_t i = 0; i < kBlock; ++i) any |= is_outside(values[start + i]);
+    if (any != 0) break;
+  }
+  return std::ranges::find_if(values.subspan(start), is_outside) - values.begin();
+}
+
 }  // namespace
 
 DataType ToDataType(ElementType element) { return kDataTypes[static_cast<size_t>(element)]; }
@@ -20,12 +39,13 @@ DataType ToDataType(ElementType element) { return kDataTypes[static_cast<size_t>
 absl::Status CheckRange(ConstTensorRef tensor) {
   const ElementTraits& traits = Traits(tensor.element);
   if (static_cast<size_t>(traits.bits) == 8 * traits.bytes) return absl::OkStatus();
-  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    if (Fits(tensor.Integer(i), tensor.element)) continue;
-    return InputError("element ", i, " is ", tensor.Integer(i), "; expected ", traits.min, " to ", traits.max, " for ",
-                      traits.name);
-  }
-  return absl::OkStatus();
+  const int64_t count = tensor.count();
+  const int64_t i = VisitStorage(tensor.element, [&]<typename T>(T) {
+    return FirstOutside(std::span(tensor.As<T>(), static_cast<size_t>(count)), traits);
+  });
+  if (i == count) return absl::OkStatus();
+  return InputError("element ", i, " is ", tensor.Integer(i), "; expected ", traits.min, " to ", traits.max, " for ",
+                    traits.name);
 }
 
 UniqueNames::UniqueNames(std::vector<std::string_view> names) : names_(std::move(names)) {

@@ -28,6 +28,8 @@ namespace {
 using internal::LoadedModel;
 using Tensors = std::vector<Tensor>;
 
+constexpr int64_t kMostOperations = 2'000'000;
+
 template <typename... Pieces>
 absl::Status Fault(const Pieces&... pieces) {
   return absl::InternalError(absl::StrCat(pieces...));
@@ -40,13 +42,14 @@ SessionOptions RandomOptions(Dice& dice) {
   static const Runtime kRuntime = *Runtime::Create({.threads = 2});
   SessionOptions options = {.runtime = kRuntime};
   options.threads = dice.OneIn(4) ? 2 : 1;
-  options.arithmetic = dice.Pick({"tflite", "litert", "tflite-micro", "cmsis-nn"});
+  options.arithmetic =
+      dice.Pick({"tflite", "litert", "litert-2.4", "tflite-micro", "tflite-micro-2026.10", "cmsis-nn"});
   options.rounding = dice.OneIn(4) ? "single" : "double";
   options.checked = dice.OneIn(8);
   if (dice.OneIn(2)) options.max_isa = dice.Pick(kIsas);
   if (dice.OneIn(3)) options.backends = {dice.Pick({"highway", "highway", "onednn", "xnnpack"})};
   options.limits = {.memory_bytes = 200 << 20, .nodes = 2000, .loop_iterations = 300};
-  options.limits.operations = dice.OneIn(8) ? 2'000'000 : 300'000;
+  options.limits.operations = dice.OneIn(8) ? kMostOperations : 300'000;
   return options;
 }
 
@@ -245,22 +248,33 @@ absl::Status RunMerged(const Oracle& oracle, const Session& session, Dice& dice)
   return absl::OkStatus();
 }
 
-// Where sizes depend on the data, no one graph can be the oracle. But a run that makes the plans of its stages must
-// agree with one that finds them.
-absl::Status RunInStages(Graph guessed, const Session& session, Dice& dice) {
+// Where sizes depend on the data, no one graph can be the oracle, and it knows only the bits of a float16. But a run
+// that makes the plans of its stages must agree with one that finds them.
+absl::Status RunWithoutOracle(Graph guessed, const Session& session, Dice& dice) {
   guessed.inputs.resize(session.inputs().size());  // Any others stand in for results that a guess has spoiled.
   for (int call = 0; call < 3; ++call) {
     const Tensors inputs = RandomInputs(guessed, dice);
-    const absl::StatusOr<Tensors> first = session.Run(Views(inputs)), second = session.Run(Views(inputs));
+    std::vector<TensorView> views;
+    for (const Tensor& input : inputs)
+      views.emplace_back(session.inputs()[views.size()].type, input.data(), input.byte_size(), input.shape());
+    const absl::StatusOr<Tensors> first = session.Run(views), second = session.Run(views);
     BITLANE_RETURN_IF_ERROR(CheckRefusal(first.status()));
-    BITLANE_RETURN_IF_ERROR(CheckRefusal(session.Trace(Views(inputs)).status()));
+    BITLANE_RETURN_IF_ERROR(CheckRefusal(session.Trace(views).status()));
     const auto same = [](const Tensor& a, const Tensor& b) {
       return a.shape() == b.shape() && BytesOf(a) == BytesOf(b);
     };
-    if (first.ok() && second.ok() && !std::ranges::equal(*first, *second, same))
-      return Fault("two runs in stages differ");
+    if (first.ok() && second.ok() && !std::ranges::equal(*first, *second, same)) return Fault("two runs differ");
   }
   return absl::OkStatus();
+}
+
+bool HasFloat16(const std::vector<TensorInfo>& infos) {
+  return std::ranges::count(infos, DataType::kFloat16, &TensorInfo::type) > 0;
+}
+
+// The limit on operations does not count what no operator reads, but making up such an input takes time too.
+bool HasHugeInput(const Graph& graph) {
+  return std::ranges::any_of(graph.inputs, [&](ValueId id) { return graph.values[id].type.count() > kMostOperations; });
 }
 
 }  // namespace
@@ -283,13 +297,9 @@ absl::StatusOr<Outcome> Exercise(std::string_view file) {
   absl::StatusOr<Model> imported = ImportOpened(model, guesses);
   // It may need other sizes than its placeholders, or have loaded for the sake of another signature.
   BITLANE_RETURN_IF_ERROR(CheckRefusal(imported.status()));
-  if (!imported.ok()) return outcome;
-  // The oracle knows only the bits of a float16, which it would compare as integers.
-  for (const auto* infos : {&session->inputs(), &session->outputs()}) {
-    if (std::ranges::count(*infos, DataType::kFloat16, &TensorInfo::type) > 0) return outcome;
-  }
-  if (guesses.has_asked()) {
-    BITLANE_RETURN_IF_ERROR(RunInStages(std::move(imported->graph), *session, dice));
+  if (!imported.ok() || HasHugeInput(imported->graph)) return outcome;
+  if (guesses.has_asked() || HasFloat16(session->inputs()) || HasFloat16(session->outputs())) {
+    BITLANE_RETURN_IF_ERROR(RunWithoutOracle(std::move(imported->graph), *session, dice));
     return outcome;
   }
   const Oracle oracle(model, *std::move(imported), options.backends != std::vector<std::string>{"highway"});
