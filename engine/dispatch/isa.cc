@@ -30,6 +30,15 @@ int64_t TargetsWithDotProducts() {
 #endif
 }
 
+bool HasI8mm() {
+#ifdef __aarch64__
+  constexpr uint64_t kI8mm = 1U << 13;  // HWCAP2_I8MM, which older system headers lack.
+  return (getauxval(AT_HWCAP2) & kI8mm) != 0;
+#else
+  return false;
+#endif
+}
+
 std::vector<Isa> FindIsas() {
   // Of two with one name, a CPU gets the first that it has.
   constexpr Isa kKnown[] = {{"avx512-vnni", HWY_AVX3_DL},
@@ -38,13 +47,14 @@ std::vector<Isa> FindIsas() {
                             {"avx-vnni", HWY_AVX2 | highway::kWithDotProducts},
                             {"avx2", HWY_AVX2},
                             {"sse2", HWY_SSE2},
-                            {"neon-dot", HWY_NEON_BF16},
+                            {"neon-i8mm", HWY_NEON_WITHOUT_AES | highway::kWithDotProducts | highway::kWithI8mm},
                             {"neon-dot", HWY_NEON_WITHOUT_AES | highway::kWithDotProducts},
                             {"neon", HWY_NEON_WITHOUT_AES}};
   const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS, with_dot_products = usable & TargetsWithDotProducts();
   std::vector<Isa> isas;
   if ((usable & HWY_AVX3_DL) != 0 && amx::IsAvailable()) isas.push_back({"amx", highway::kAmxTarget});
   for (const Isa& isa : kKnown) {
+    if ((isa.target & highway::kWithI8mm) != 0 && !HasI8mm()) continue;
     const int64_t candidates = (isa.target & highway::kWithDotProducts) != 0 ? with_dot_products : usable;
     if ((candidates & highway::VectorTarget(isa.target)) != 0 && (isas.empty() || isas.back().name != isa.name))
       isas.push_back(isa);

@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t kAvx2 = HWY_AVX2, kAlderLake = HWY_AVX2 | highway::kWithDotProducts, kSkylake = HWY_AVX3,
                   kCascadeLake = HWY_AVX3 | highway::kWithDotProducts, kZen4 = HWY_AVX3_DL,
                   kSapphireRapids = highway::kAmxTarget, kCortexA72 = HWY_NEON_WITHOUT_AES,
-                  kGraviton2 = HWY_NEON_WITHOUT_AES | highway::kWithDotProducts, kGraviton3 = HWY_NEON_BF16;
+                  kGraviton2 = HWY_NEON_WITHOUT_AES | highway::kWithDotProducts,
+                  kGraviton3 = kGraviton2 | highway::kWithI8mm;
 constexpr int64_t kX86Cpus[] = {kAvx2, kAlderLake, kSkylake, kCascadeLake, kZen4, kSapphireRapids};
 
 struct SquareConv {
@@ -79,6 +80,7 @@ TEST(ConvChoiceTest, EveryDotProductIsCheaperThanItsAbsence) {
   EXPECT_LT(cost(kCascadeLake), cost(kSkylake));
   EXPECT_LT(cost(kSapphireRapids), cost(kZen4));
   EXPECT_LT(cost(kGraviton2), cost(kCortexA72));
+  EXPECT_LT(cost(kGraviton3), cost(kGraviton2) / 2);  // Twice the vector units alone would only halve it.
 }
 
 TEST(ConvChoiceTest, Int4CostsNoMoreThanInt8) {

@@ -42,8 +42,6 @@ std::vector<Isa> TestedIsas() {
   for (const Isa& isa : AvailableIsas()) {
     isas.push_back(isa);
     if (isa.target == HWY_AVX3_DL) isas.push_back({"avx512-vnni without VBMI", HWY_AVX3 | highway::kWithDotProducts});
-    if (isa.target == HWY_NEON_BF16)
-      isas.push_back({"neon-dot without BF16", HWY_NEON_WITHOUT_AES | highway::kWithDotProducts});
   }
   return isas;
 }

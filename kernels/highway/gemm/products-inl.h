@@ -39,7 +39,7 @@ inline constexpr bool kMayHaveDots = kHasDots || HWY_TARGET == HWY_AVX2 || HWY_T
 
 // What the assembler must be told before an sdot. The GNU one knows it only from Armv8.2 on.
 #undef BITLANE_ALLOW_SDOT
-#if HWY_TARGET == HWY_NEON_BF16 || defined(__ARM_FEATURE_DOTPROD)
+#ifdef __ARM_FEATURE_DOTPROD
 #define BITLANE_ALLOW_SDOT ""
 #else
 #define BITLANE_ALLOW_SDOT ".arch armv8.2-a+dotprod\n"

@@ -69,6 +69,7 @@ struct CpuProfile {
   bool signed_inputs;          // Whether kExactQuads multiplies int8 by int8 (`sdot`), and not uint8 by int8.
   bool fused_words;            // Whether one instruction multiplies pairs of words and adds them on (`vpdpwssd`).
   bool has_amx;
+  bool has_i8mm;
   size_t l1_bytes, l2_bytes;             // Of one core's data caches.
   std::array<double, kTaskCount> rates;  // Nanoseconds, by Task.
 

@@ -8,7 +8,7 @@ namespace bitlane::highway {
 const TargetTraits& TraitsOf(int64_t target) {
   using enum ByteProducts;
   static constexpr TargetTraits kAvx512Vnni = {16, kExactQuads, 0.2}, kAvx512 = {16, kPairs, 0.2},
-                                kAvx2 = {8, kPairs, 0.14}, kNeonDot = {4, kExactQuads, 0.14}, kOther = {4, kNone, 0.14};
+                                kAvx2 = {8, kPairs, 0.14}, kOther = {4, kNone, 0.14};
   switch (VectorTarget(target)) {
     case HWY_AVX3_DL:
       return kAvx512Vnni;
@@ -16,8 +16,6 @@ const TargetTraits& TraitsOf(int64_t target) {
       return kAvx512;
     case HWY_AVX2:
       return kAvx2;
-    case HWY_NEON_BF16:
-      return kNeonDot;
     default:
       return kOther;
   }

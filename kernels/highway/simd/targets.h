@@ -2,8 +2,9 @@
 #pragma once
 
 // These would add build time and nothing that the kernels use, or have vectors whose size is not fixed.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | HWY_ALL_SVE | HWY_RVV | HWY_SCALAR)
+#define HWY_DISABLED_TARGETS                                                                                    \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | HWY_NEON_BF16 | HWY_ALL_SVE | \
+   HWY_RVV | HWY_SCALAR)
 
 #include "hwy/targets.h"
 
@@ -14,7 +15,7 @@ static_assert(bitlane::highway::kAmxTarget == HWY_AVX3_SPR);
 namespace bitlane::highway {
 
 constexpr int64_t VectorTarget(int64_t target) {
-  return target == kAmxTarget ? HWY_AVX3_DL : target & ~kWithDotProducts;
+  return target == kAmxTarget ? HWY_AVX3_DL : target & ~(kWithDotProducts | kWithI8mm);
 }
 
 }  // namespace bitlane::highway

@@ -47,10 +47,9 @@ inline constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 inline constexpr size_t kLanes = hn::MaxLanes(kI32);
 inline constexpr size_t kBlocks = kVectorBytes / 16;
 
-inline constexpr ByteProducts kByteProducts = HWY_TARGET <= HWY_AVX3_DL || HWY_TARGET == HWY_NEON_BF16
-                                                  ? ByteProducts::kExactQuads
-                                              : HWY_TARGET <= HWY_AVX2 ? ByteProducts::kPairs
-                                                                       : ByteProducts::kNone;
+inline constexpr ByteProducts kByteProducts = HWY_TARGET <= HWY_AVX3_DL ? ByteProducts::kExactQuads
+                                              : HWY_TARGET <= HWY_AVX2  ? ByteProducts::kPairs
+                                                                        : ByteProducts::kNone;
 
 // Calls body(0), ..., body(kCount - 1) in straight code, so that the arrays that it indexes stay in registers.
 template <size_t kCount, typename Body>
