@@ -45,7 +45,7 @@ endif()
 # The scheduler needs no model, so ThreadSanitizer's build of it is small.
 set(sources api/tensor.cc dispatch/undo_log.cc executor/stream_state.cc scheduler/bulk.cc scheduler/clock.cc
             scheduler/lender.cc scheduler/meter.cc scheduler/scheduler.cc threads/fork.cc threads/pause.cc
-            threads/thread_pool.cc)
+            threads/right_of_way.cc threads/thread_pool.cc)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/engine/")
 add_executable(scheduler_test ${sources} scheduler/lending_test.cc scheduler/stress_test.cc scheduler/timing_test.cc)
 target_include_directories(scheduler_test PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/engine/include")

@@ -9,6 +9,7 @@
 #include "engine/executor/step_timer.h"
 #include "engine/support/without_exceptions.h"
 #include "engine/threads/pause.h"
+#include "engine/threads/right_of_way.h"
 #include "engine/threads/team.h"
 
 namespace bitlane {
@@ -90,10 +91,12 @@ absl::StatusOr<Program> Program::Compile(const Graph& graph, const PlanOptions& 
 
   size_t unshared_scratch = 0, most_operands = 0;
   double since_pause = kCostBetweenPauses;  // The first step pauses, so that a loop of small steps does too.
+  double total_cost = 0;
   for (uint32_t index = 0; index < program.steps_.size(); ++index) {
     const PlannedStep& planned = program.steps_[index];
     const Offer& offer = planned.offer;
     if (!planned.step) continue;
+    total_cost += offer.cost;
     const int64_t slices = SliceCount(offer, options.threads);
     for (int64_t slice = 0; slice < slices; ++slice) {
       const bool pauses = since_pause >= kCostBetweenPauses;
@@ -115,6 +118,7 @@ absl::StatusOr<Program> Program::Compile(const Graph& graph, const PlanOptions& 
     most = std::max(most, RoundUp(offer.scratch_bytes, kCacheLine));
     most_operands = std::max(most_operands, offer.inputs.size() + offer.outputs.size());
   }
+  program.is_long_ = total_cost >= kLongWork;
   program.constants_ = std::move(plan.constants);
   program.scratch_offset_ = plan.arena_bytes;
   program.bases_offset_ =
@@ -148,7 +152,10 @@ absl::Status Program::Run(std::span<const std::byte* const> inputs, std::span<st
     start = StepTimer::Clock::now();
   }
   for (const Launch& launch : launches_) {
-    if (launch.pauses) BITLANE_RETURN_IF_ERROR(PauseScope::Pause());
+    if (launch.pauses) {
+      BITLANE_RETURN_IF_ERROR(PauseScope::Pause());
+      if (is_long_) GiveWay();
+    }
     if (context.is_cancelled()) return absl::CancelledError("the request was cancelled");
     for (uint32_t i = 0; i < launch.input_count + launch.output_count; ++i)
       pointers[i] = address(operands_[launch.first_operand + i]);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/support/without_exceptions.h"
+#include "engine/threads/right_of_way.h"
 #include "engine/threads/spin.h"
 
 namespace bitlane::internal {
@@ -20,6 +21,7 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::Schedule(Task task, int64_t nanoseconds) {
+  if (nanoseconds < kLongWork) ClaimRightOfWay();
   Queue& queue = this->queue();
   std::unique_lock lock(queue.mutex);
   queue.tasks.push_back({std::move(task), nanoseconds});
