@@ -29,8 +29,12 @@ if(SKBUILD)
   # The licence texts of what NOTICE lists. XNNPACK and its helpers come from Debian's packages.
   set(fetched "${PROJECT_BINARY_DIR}/deps/share/licenses")
   file(GLOB licenses "${fetched}/lib*/*" "${fetched}/flatbuffers/*" "${fetched}/onednn/*"
-       "${pybind11_ROOT}/../../../../pybind11-*.dist-info/licenses/LICENSE" /usr/share/common-licenses/GPL-3
-       /usr/share/doc/libxnnpack0/copyright /usr/share/doc/libcpuinfo0/copyright /usr/share/doc/libpthreadpool0/copyright)
+       "${pybind11_ROOT}/../../../../pybind11-*.dist-info/licenses/LICENSE" /usr/share/common-licenses/GPL-3)
+  if(XNNPACK_FOUND)
+    file(GLOB debian /usr/share/doc/libxnnpack0*/copyright /usr/share/doc/libcpuinfo0/copyright
+         /usr/share/doc/libpthreadpool0/copyright)
+    list(APPEND licenses ${debian})
+  endif()
   foreach(license IN LISTS licenses)
     string(REPLACE ".dist-info/licenses" "" owner "${license}")
     string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" owner "${owner}")

@@ -69,6 +69,10 @@ absl::StatusOr<Runtime> Runtime::Create(Subgraph subgraph) {
   Runtime runtime;
   runtime.scalars_ = std::move(subgraph.scalars_);
   runtime.handle_.reset(handle);
+#ifdef BITLANE_XNNPACK_2024
+  // xnn_setup_runtime would do this again in every run, and it allocates.
+  BITLANE_RETURN_IF_ERROR(ToStatus(xnn_reshape_runtime(handle)));
+#endif
   return runtime;
 }
 
@@ -77,7 +81,11 @@ absl::Status Runtime::Run(std::span<const std::byte* const> inputs, std::byte* o
   uint32_t count = 0;
   for (; count < inputs.size(); ++count) values[count] = {count, const_cast<std::byte*>(inputs[count])};
   values[count] = {count, output};
+#ifdef BITLANE_XNNPACK_2024
+  BITLANE_RETURN_IF_ERROR(ToStatus(xnn_setup_runtime_v2(handle_.get(), count + 1, values.data())));
+#else
   BITLANE_RETURN_IF_ERROR(ToStatus(xnn_setup_runtime(handle_.get(), count + 1, values.data())));
+#endif
   return ToStatus(xnn_invoke_runtime(handle_.get()));
 }
 

@@ -9,6 +9,12 @@
 #include "absl/status/statusor.h"
 #include "xnnpack.h"
 
+// XNNPACK states no version. Debian 12 has that of February 2022, and Debian 13 that of November 2024, which has this
+// macro.
+#ifdef XNN_DEPRECATED
+#define BITLANE_XNNPACK_2024
+#endif
+
 namespace bitlane::xnnpack {
 
 // An XNNPACK subgraph in the making. Its first values are its inputs, and the next is its output. The first error

@@ -15,6 +15,10 @@
 #include "graph/ops/reduce.h"
 #include "graph/ops/transpose_conv.h"
 
+// The newer XNNPACK deprecates many of the functions that both have.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 namespace bitlane::xnnpack {
 namespace {
 
@@ -234,3 +238,5 @@ absl::StatusOr<Subgraph> Translate(const Layer& layer) {
 }
 
 }  // namespace bitlane::xnnpack
+
+#pragma GCC diagnostic pop
