@@ -23,12 +23,13 @@ std::atomic<steady_clock::time_point> claimed_until;
 
 void ClaimRightOfWay() { claimed_until.store(steady_clock::now() + kClaimLasts, std::memory_order_relaxed); }
 
-void GiveWay() {
+bool GiveWay() {
   thread_local steady_clock::time_point rests_until;
   const steady_clock::time_point now = steady_clock::now();
-  if (now >= claimed_until.load(std::memory_order_relaxed) || now < rests_until) return;
+  if (now >= claimed_until.load(std::memory_order_relaxed) || now < rests_until) return false;
   std::this_thread::yield();
   if (steady_clock::now() - now > kLongestWelcome) rests_until = now + kRestAfterLoss;
+  return true;
 }
 
 }  // namespace bitlane

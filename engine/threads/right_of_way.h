@@ -14,7 +14,7 @@ inline constexpr int64_t kLongWork = 2'000'000;
 // A short request has been handed to another thread.
 void ClaimRightOfWay();
 
-// Long work calls this between steps.
-void GiveWay();
+// Long work calls this between steps. Returns whether it offered its core.
+bool GiveWay();
 
 }  // namespace bitlane

@@ -2,7 +2,9 @@
 
 #include <deque>
 #include <string>
+#include <thread>
 
+#include "engine/threads/right_of_way.h"
 #include "gtest/gtest.h"
 #include "test/scheduler/fakes.h"
 
@@ -107,6 +109,25 @@ TEST_F(LendingTest, ASessionThatRunsTheCallersCodeWaitsForAThreadOfItsOwn) {
   Submit(*light, 1);
   Work();
   EXPECT_EQ(log, "HHHl");
+}
+
+TEST_F(LendingTest, LongWorkOffersItsCoreOnlyWhileAShortTaskIsAbout) {
+  const auto gives_way_after = [&](int64_t nanoseconds) {
+    bool gave_way = false;
+    std::thread([&] {  // A new thread has not lost its core to anyone.
+      pool->Schedule([] {}, nanoseconds);
+      gave_way = GiveWay();
+    })
+        .join();
+    return gave_way;
+  };
+  while (gives_way_after(kLongWork)) continue;  // Until the claims of other tests have run out.
+  for (int i = 0; i < 20; ++i) EXPECT_FALSE(gives_way_after(kLongWork));
+  // On a busy machine the claim can run out before the thread looks.
+  int tries = 0;
+  while (tries < 100 && !gives_way_after(kLongWork - 1)) ++tries;
+  EXPECT_LT(tries, 100);
+  Work();
 }
 
 }  // namespace
