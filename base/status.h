@@ -35,9 +35,12 @@ absl::Status UnpredictableError(const Pieces&... pieces) {
   return absl::OutOfRangeError(absl::StrCat(pieces...));
 }
 
-// Puts "where: " before an error's message.
+// Puts "where: " before an error's message. Its payloads stay.
 inline absl::Status At(std::string_view where, const absl::Status& status) {
-  return status.ok() ? status : absl::Status(status.code(), absl::StrCat(where, ": ", status.message()));
+  if (status.ok()) return status;
+  absl::Status located(status.code(), absl::StrCat(where, ": ", status.message()));
+  status.ForEachPayload([&](absl::string_view kind, const absl::Cord& payload) { located.SetPayload(kind, payload); });
+  return located;
 }
 
 }  // namespace bitlane

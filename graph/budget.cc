@@ -2,9 +2,22 @@
 
 #include <algorithm>
 
+#include "absl/strings/cord.h"
 #include "graph/value.h"
 
 namespace bitlane {
+namespace {
+
+constexpr char kLimitPayload[] = "bitlane/limit";
+
+}  // namespace
+
+absl::Status MarkPastLimit(absl::Status error) {
+  error.SetPayload(kLimitPayload, absl::Cord());
+  return error;
+}
+
+bool IsPastLimit(const absl::Status& status) { return status.GetPayload(kLimitPayload).has_value(); }
 
 absl::Status CheckType(const TensorType& type, const ModelLimits& limits) {
   if (type.rank() > limits.rank) return PastLimit("rank", limits.rank, "a tensor has rank ", type.rank());

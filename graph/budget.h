@@ -22,10 +22,14 @@ struct ModelLimits {
   int64_t operations = INT64_MAX;
 };
 
+// Marks a ModelError as a refusal by a limit, which neither other sizes nor other data are to be blamed for.
+absl::Status MarkPastLimit(absl::Status error);
+bool IsPastLimit(const absl::Status& status);
+
 // Such as "the file has 9 bytes, past the limit file_bytes=8".
 template <typename... Pieces>
 absl::Status PastLimit(std::string_view name, int64_t limit, const Pieces&... found) {
-  return ModelError(found..., ", past the limit ", name, "=", limit);
+  return MarkPastLimit(ModelError(found..., ", past the limit ", name, "=", limit));
 }
 
 // Refuses a negative size, and a rank or byte count past the limits. Call it before TensorType::count or bytes.

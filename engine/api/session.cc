@@ -53,12 +53,7 @@ absl::StatusOr<Session> Session::Load(const std::string& path, const SessionOpti
     return internal::Access::Open(std::move(image), options);
   });
   if (session.ok()) return session;
-  Succeeds([&] {
-    absl::Status status = At(path, session.status());
-    session.status().ForEachPayload(
-        [&](absl::string_view kind, const absl::Cord& payload) { status.SetPayload(kind, payload); });
-    session = status;
-  });
+  Succeeds([&] { session = At(path, session.status()); });
   return session;
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "engine/model/survey.h"
 #include "engine/support/default_float_environment.h"
 #include "engine/threads/fork.h"
 

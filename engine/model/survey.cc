@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "engine/model/options.h"
 
 namespace bitlane::internal {
@@ -135,10 +134,6 @@ class Surveyor {
 };
 
 }  // namespace
-
-bool IsPastLimit(const absl::Status& status) {
-  return absl::IsFailedPrecondition(status) && absl::StrContains(status.message(), ", past the limit ");
-}
 
 Survey SurveyEntries(const Importer& importer, const ImportOptions& options, size_t opened,
                      std::span<const size_t> fixed_ports, std::vector<Entry>& entries) {

@@ -24,7 +24,4 @@ struct Survey {
 Survey SurveyEntries(const Importer& importer, const ImportOptions& options, size_t opened,
                      std::span<const size_t> fixed_ports, std::vector<Entry>& entries);
 
-// Whether the error is that of PastLimit.
-bool IsPastLimit(const absl::Status& status);
-
 }  // namespace bitlane::internal
