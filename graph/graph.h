@@ -41,6 +41,9 @@ struct Variable {
   TensorType type;
   SharedBytes initial;   // Null means zeros.
   std::string key = {};  // What it is in the file. All entry points that use it give the same key.
+
+  // Its place in a TFLite file, if it is a tensor that the file marks as a variable. Both are -1 for any other.
+  int32_t subgraph = -1, tensor = -1;
 };
 
 struct Model {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "engine/api/access.h"
 #include "engine/model/request_checks.h"
 
@@ -26,6 +25,8 @@ absl::Status ForEachTensor(const Session& session, const Signature& signature, a
     return absl::OkStatus();
   });
 }
+
+bool IsStateTensorOf(const Variable& variable, int subgraph) { return subgraph >= 0 && variable.subgraph == subgraph; }
 
 }  // namespace
 
@@ -78,7 +79,9 @@ absl::StatusOr<std::vector<TensorInfo>> Tensors(const Session& session, const Si
 
 std::optional<size_t> FindStateTensor(const Session& session, int subgraph, int tensor) {
   const std::vector<Variable>& variables = Access::Model(session).state_layout().variables();
-  const auto found = std::ranges::find(variables, absl::StrCat("tensor ", subgraph, " ", tensor), &Variable::key);
+  const auto found = std::ranges::find_if(variables, [&](const Variable& variable) {
+    return IsStateTensorOf(variable, subgraph) && variable.tensor == tensor;
+  });
   return found == variables.end() ? std::nullopt : std::optional<size_t>(found - variables.begin());
 }
 
@@ -100,10 +103,9 @@ absl::Status SetState(Stream& stream, size_t place, const TensorView& value) {
 absl::Status ResetStateTensors(Stream& stream, int subgraph) {
   return Access::InTurn(stream, [&](StreamState& state) {
     const StateLayout& layout = Access::Model(stream).state_layout();
-    const std::string prefix = absl::StrCat("tensor ", subgraph, " ");
     for (size_t i = 0; i < layout.variables().size(); ++i) {
       const Variable& variable = layout.variables()[i];
-      if (absl::StartsWith(variable.key, prefix)) WriteInitial(variable, state.bytes().data() + layout.offsets()[i]);
+      if (IsStateTensorOf(variable, subgraph)) WriteInitial(variable, state.bytes().data() + layout.offsets()[i]);
     }
     return absl::OkStatus();
   });

@@ -264,8 +264,9 @@ absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const Tensor
 }
 
 absl::StatusOr<int32_t> Subgraph::VariableOf(const Tensor& declared) {
-  Variable variable = {declared.name, declared.type, nullptr,
-                       absl::StrCat("tensor ", index_, " ", declared.source_index)};
+  Variable variable = {declared.name, declared.type,
+                       nullptr,       absl::StrCat("tensor ", index_, " ", declared.source_index),
+                       index_,        declared.source_index};
   if (const auto found = context_.variable_by_key.find(variable.key); found != context_.variable_by_key.end())
     return found->second;
   if (declared.element() == ElementType::kInt8 && declared.quantization) {
