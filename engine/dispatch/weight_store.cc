@@ -56,14 +56,6 @@ struct WeightStore::Entries {
     size_t bytes = 0;
   };
 
-  // A forked child must not inherit the mutex while it is locked.
-  struct Lock {
-    explicit Lock(Entries& entries) : lock(entries.mutex) {}
-
-    ForkDelay delay;
-    std::scoped_lock<std::mutex> lock;
-  };
-
   std::mutex mutex;
   std::map<std::string, Entry> by_key;
 };
@@ -75,7 +67,7 @@ std::shared_ptr<const void> WeightStore::FindOrMake(const Key& key,
                                                     absl::FunctionRef<std::shared_ptr<const void>()> make) {
   uncharged_.push_back(key.bytes_);
   const auto find_or_put = [&](std::shared_ptr<const void> made) {
-    const Entries::Lock lock(*entries_);
+    const ForkSafeLock lock(entries_->mutex);
     std::weak_ptr<const void>& value = entries_->by_key[key.bytes_].value;
     if (std::shared_ptr<const void> found = value.lock()) return found;
     value = made;
@@ -89,7 +81,7 @@ std::shared_ptr<const void> WeightStore::FindOrMake(const Key& key,
 }
 
 void WeightStore::Charge(size_t bytes) {
-  const Entries::Lock lock(*entries_);
+  const ForkSafeLock lock(entries_->mutex);
   const auto found = uncharged_.empty() ? entries_->by_key.end() : entries_->by_key.find(uncharged_.front());
   if (found != entries_->by_key.end() && !found->second.value.expired()) {
     found->second.bytes = std::max(found->second.bytes, bytes);
@@ -100,7 +92,7 @@ void WeightStore::Charge(size_t bytes) {
 }
 
 size_t WeightStore::shared_bytes() const {
-  const Entries::Lock lock(*entries_);
+  const ForkSafeLock lock(entries_->mutex);
   std::erase_if(entries_->by_key, [](const auto& pair) { return pair.second.value.expired(); });
   size_t bytes = 0;
   for (const auto& [key, entry] : entries_->by_key) bytes += entry.bytes;

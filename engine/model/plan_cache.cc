@@ -13,14 +13,6 @@ namespace {
 // model's usual range, and for a few shapes of any model in every batch size.
 constexpr size_t kMostPlans = 256, kMostOwnBytes = size_t{32} << 20, kPlansOfAnySize = 16;
 
-// A forked child must not inherit the mutex while it is locked.
-struct CacheLock {
-  explicit CacheLock(std::mutex& mutex) : lock(mutex) {}
-
-  ForkDelay delay;
-  std::scoped_lock<std::mutex> lock;
-};
-
 }  // namespace
 
 struct PlanCache::Slot {
@@ -36,7 +28,7 @@ struct PlanCache::Slot {
 };
 
 std::shared_ptr<const Plan> PlanCache::Find(absl::FunctionRef<bool(const PlanKey&)> matches) {
-  const CacheLock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   const auto found = std::ranges::find_if(slots_, [&](const auto& slot) { return matches(slot->key); });
   if (found == slots_.end()) return nullptr;
   slots_.splice(slots_.begin(), slots_, found);
@@ -46,7 +38,7 @@ std::shared_ptr<const Plan> PlanCache::Find(absl::FunctionRef<bool(const PlanKey
 PlanCache::Result PlanCache::Get(const PlanKey& key, absl::FunctionRef<Result()> make) {
   std::shared_ptr<Slot> slot;
   {
-    const CacheLock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     auto found = std::ranges::find(slots_, key, &Slot::key);
     if (found == slots_.end()) found = slots_.insert(found, std::make_shared<Slot>(key));
     slots_.splice(slots_.begin(), slots_, found);
@@ -54,7 +46,7 @@ PlanCache::Result PlanCache::Get(const PlanKey& key, absl::FunctionRef<Result()>
   }
   const std::scoped_lock making(*slot->making);
   {
-    const CacheLock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     if (!slot->error.ok()) return slot->error;
     if (slot->plan) return slot->plan;
   }
@@ -66,7 +58,7 @@ PlanCache::Result PlanCache::Get(const PlanKey& key, absl::FunctionRef<Result()>
   Result result = make();
   const size_t added_bytes = std::max(bounds_.other_bytes(), bytes_before) - bytes_before;
   {
-    const CacheLock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     slot->plan = result.value_or(nullptr);
     slot->added_bytes = added_bytes;
     if (!absl::IsInternal(result.status())) slot->error = result.status();  // A lack of memory may pass.
@@ -74,7 +66,7 @@ PlanCache::Result PlanCache::Get(const PlanKey& key, absl::FunctionRef<Result()>
   absl::Status room = MakeRoom(*slot);
   if (room.ok() || !result.ok()) return result;
   // Plans that were dropped may only still be running, so this is not remembered.
-  const CacheLock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   slot->plan = nullptr;
   return room;
 }
@@ -85,7 +77,7 @@ absl::Status PlanCache::MakeRoom(const Slot& newest) {
     Slots dropped;  // Freeing a plan takes a while, so it happens after the lock is released.
     bool shrinks = false;
     {
-      const CacheLock lock(mutex_);
+      const ForkSafeLock lock(mutex_);
       size_t own_bytes = 0, added_bytes = 0, run_bytes = bounds_.other_run_bytes;
       for (const auto& slot : slots_) {
         if (!slot->plan) continue;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 namespace bitlane {
 
@@ -46,6 +47,16 @@ class ForkDelay {
   ~ForkDelay();
   ForkDelay(const ForkDelay&) = delete;
   ForkDelay& operator=(const ForkDelay&) = delete;
+};
+
+// Holds a mutex that a forked child needs too, and so must not inherit while it is locked.
+class ForkSafeLock {
+ public:
+  explicit ForkSafeLock(std::mutex& mutex) : lock_(mutex) {}
+
+ private:
+  ForkDelay delay_;
+  std::scoped_lock<std::mutex> lock_;
 };
 
 // Marks a load or the making of a plan, within which a ForkDelay may last for seconds.

@@ -35,8 +35,7 @@ class HugePagePool {
  public:
   // Null if the weights so far are few.
   std::shared_ptr<std::byte> Take(size_t bytes) const {
-    const ForkDelay delay;  // A forked child must not inherit the mutex while it is locked.
-    const std::scoped_lock lock(state_->mutex);
+    const ForkSafeLock lock(state_->mutex);
     State& s = *state_;
     s.total += bytes;
     if (s.total <= kBytesInSmallPages) return nullptr;
