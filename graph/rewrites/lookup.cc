@@ -7,6 +7,7 @@
 #include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/traits.h"
 #include "graph/rewrites/rules.h"
 
 namespace bitlane::rewrites {
@@ -41,8 +42,8 @@ std::optional<Tabulated> TabulateItself(Rewriter& graph, ValueId id) {
 
 // Runs the op on its inputs' tables, if they have one origin.
 std::optional<Tabulated> TabulateNode(Rewriter& graph, const Op& op, std::vector<ValueId> inputs, Tabulate tabulate) {
-  if (!IsPointwise(op)) return std::nullopt;
-  const bool is_lookup = IsLookup(op);
+  if (!ops::IsUniformPointwise(op)) return std::nullopt;
+  const bool is_lookup = ops::IsLookup(op);
   if (is_lookup && !graph.IsConstant(inputs[1])) return std::nullopt;
   std::optional<ValueId> origin;
   for (ValueId& id : std::span(inputs).first(is_lookup ? 1 : inputs.size())) {
@@ -68,14 +69,6 @@ std::optional<Tabulated> TabulateProducer(Rewriter& graph, ValueId id) {
 }
 
 }  // namespace
-
-bool IsLookup(const Op& op) { return op.IsOneOf<ops::Lookup, ops::InterpolatedLookup>(); }
-
-bool IsPointwise(const Op& op) {
-  if (const auto* rescale = op.As<ops::Rescale>()) return rescale->output.scales.size() == 1;
-  return IsLookup(op) || op.IsOneOf<ops::Unary, ops::Binary, ops::Select, ops::Clamp, ops::Cast, ops::QuantizedAdd,
-                                    ops::QuantizedMul, ops::QuantizedDiv, ops::Quantize, ops::Dequantize>();
-}
 
 std::optional<ValueId> CollapseToLookup(Rewriter& graph, const Candidate& node) {
   // A table of int64 would hide that its entries have 32 bits, and they are costly to fetch.

@@ -11,8 +11,7 @@
 #include <vector>
 
 #include "graph/ops/layout.h"
-#include "graph/ops/quantized.h"
-#include "graph/rewrites/rules.h"
+#include "graph/ops/traits.h"
 #include "graph/work.h"
 
 namespace bitlane::rewrites {
@@ -61,8 +60,8 @@ class PointwiseOrder {
   const TensorType& type(ValueId id) const { return graph_.values[id].type; }
 
   bool CanMove(const Node& node) const {
-    if (!IsPointwise(node.op) && !node.op.IsOneOf<ops::Rescale, ops::Reshape>()) return false;
-    if (IsLookup(node.op) && !graph_.values[node.inputs[1]].constant) return false;
+    if (!ops::IsPointwise(node.op) && !node.op.is_view()) return false;
+    if (ops::IsLookup(node.op) && !graph_.values[node.inputs[1]].constant) return false;
     return type(node.outputs[0]).count() > 0;
   }
 

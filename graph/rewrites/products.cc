@@ -11,10 +11,9 @@
 #include "graph/ops/elementwise.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/matmul.h"
-#include "graph/ops/normalize.h"
 #include "graph/ops/strided_matmul.h"
+#include "graph/ops/traits.h"
 #include "graph/ops/views.h"
-#include "graph/rewrites/rules.h"
 
 namespace bitlane::rewrites {
 namespace {
@@ -32,7 +31,7 @@ struct OperandLink {
 std::optional<OperandLink> FindOperandScaling(const Rewriter& graph, ValueId id) {
   if (graph.type(id).element != ElementType::kFloat32) return std::nullopt;
   Scaling scaling;
-  if (const auto clamp = graph.Find<ops::Clamp>(id); clamp && clamp->op.min == -FLT_MAX && clamp->op.max == FLT_MAX) {
+  if (const std::optional<Producer<Op>> clamp = graph.ProducerOf(id); clamp && ops::IsFiniteClamp(clamp->op)) {
     scaling.limit = FLT_MAX;
     id = clamp->inputs[0];
   }
@@ -99,8 +98,6 @@ std::optional<OperandSource> FindSource(const Rewriter& graph, ValueId operand, 
   return std::nullopt;
 }
 
-bool IsProduct(const Op& op) { return op.IsOneOf<ops::MatMul, ops::StridedMatMul>(); }
-
 }  // namespace
 
 std::optional<ValueId> FoldViewsIntoProduct(Rewriter& graph, const Candidate& node) {
@@ -133,7 +130,7 @@ std::optional<ValueId> FoldTransposeIntoProduct(Rewriter& graph, const Candidate
   const auto reshape = graph.Find<ops::Reshape>(node.inputs[0]);
   const ValueId result = reshape ? reshape->inputs[0] : node.inputs[0];
   const std::optional<Producer<Op>> producer = graph.ProducerOf(result);
-  if (!producer || !IsProduct(producer->op) || !graph.HasOneReader(result) ||
+  if (!producer || !ops::IsMatMul(producer->op) || !graph.HasOneReader(result) ||
       graph.type(result).element != node.type.element) {
     return std::nullopt;
   }
@@ -167,18 +164,18 @@ void GroupAttentionNodes(Graph& graph) {
   std::iota(order.begin(), order.end(), 0);
   std::vector<size_t> anchor = order;
   for (size_t first = graph.nodes.size(); first-- > 0;) {
-    if (!IsProduct(graph.nodes[first].op)) continue;
+    if (!ops::IsMatMul(graph.nodes[first].op)) continue;
     bool normalized = false;
     for (std::vector chain = {first}; chain.size() < kLongestProductChain;) {
       const ValueId id = graph.nodes[chain.back()].outputs[0];
       if (readers[id] != 1) break;
       const Node& next = graph.nodes[reader[id]];
-      if (normalized && IsProduct(next.op)) {
+      if (normalized && ops::IsMatMul(next.op)) {
         for (const size_t index : chain) anchor[index] = anchor[reader[id]];
         break;
       }
-      const bool is_softmax = next.op.IsOneOf<ops::Softmax, ops::Softmax8, ops::Softmax16>();
-      if (!is_softmax && !next.op.is_view() && !IsPointwise(next.op)) break;
+      const bool is_softmax = ops::IsSoftmax(next.op);
+      if (!is_softmax && !next.op.is_view() && !ops::IsUniformPointwise(next.op)) break;
       normalized |= is_softmax;
       chain.push_back(reader[id]);
     }

@@ -62,9 +62,5 @@ std::optional<ValueId> TransposeConvToConv(Rewriter& graph, const Candidate& nod
 
 // lookup.cc
 std::optional<ValueId> CollapseToLookup(Rewriter& graph, const Candidate& node);
-// Whether the op's second input is a table.
-bool IsLookup(const Op& op);
-// Whether each output element is one function of the inputs' elements at its position. A table aside.
-bool IsPointwise(const Op& op);
 
 }  // namespace bitlane::rewrites

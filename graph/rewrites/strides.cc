@@ -8,6 +8,7 @@
 #include "base/aligned_buffer.h"
 #include "graph/ops/conv.h"
 #include "graph/ops/layout.h"
+#include "graph/ops/traits.h"
 #include "graph/rewrites/rules.h"
 
 namespace bitlane::rewrites {
@@ -35,8 +36,8 @@ bool ReadsSinglePixels(const Graph& graph, const Node& node, const ops::Conv& co
 
 // How many of a pointwise node's first inputs are images like its output; 0 for any other node.
 size_t ImageCount(const Graph& graph, const Node& node) {
-  if (!IsPointwise(node.op)) return 0;
-  const size_t count = IsLookup(node.op) ? 1 : node.inputs.size();
+  if (!ops::IsUniformPointwise(node.op)) return 0;
+  const size_t count = ops::IsLookup(node.op) ? 1 : node.inputs.size();
   const auto is_like_output = [&](ValueId id) {
     return graph.values[id].type.shape == graph.values[node.outputs[0]].type.shape;
   };

@@ -6,6 +6,7 @@
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
 #include "graph/ops/reduce.h"
+#include "graph/ops/traits.h"
 #include "graph/rewrites/rules.h"
 
 namespace bitlane::rewrites {
@@ -29,7 +30,7 @@ Permutation Inverse(const Permutation& permutation) {
 bool IsReduction(const Op& op) { return op.IsOneOf<ops::Reduce, ops::QuantizedSum>(); }
 
 bool LetsTransposePass(const Op& op) {
-  return IsPointwise(op) || IsReduction(op) || op.IsOneOf<ops::Pad, ops::Slice, ops::Concat>();
+  return ops::IsUniformPointwise(op) || IsReduction(op) || op.IsOneOf<ops::Pad, ops::Slice, ops::Concat>();
 }
 
 // Nothing if the reduced axes would change their order, and a float sum its rounding.
@@ -86,7 +87,7 @@ std::optional<ValueId> MergeTransposes(Rewriter& graph, const Candidate& node) {
 std::optional<ValueId> SinkTranspose(Rewriter& graph, const Candidate& node) {
   // After a reduction there is less to transpose, even if it meets no other.
   if (!(node.feeds_transpose || IsReduction(node.op)) || !LetsTransposePass(node.op)) return std::nullopt;
-  const bool has_parameter = node.op.As<ops::Pad>() != nullptr || IsLookup(node.op);
+  const bool has_parameter = node.op.As<ops::Pad>() != nullptr || ops::IsLookup(node.op);
   std::vector<ValueId> inputs = node.inputs;
   const std::span<ValueId> data(inputs.data(), has_parameter ? 1 : inputs.size());
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "engine/backends/common/pointwise/group.h"
+#include "graph/ops/traits.h"
 #include "graph/work.h"
 
 namespace bitlane::highway {
@@ -15,7 +15,7 @@ constexpr size_t kNodesInSight = 256;
 // A layer that gives floats, as a dynamic-range one does too. What is computed from them carries a tolerance anyway.
 bool IsFloatLayer(const Graph& graph, const Node& node) {
   if (node.outputs.empty() || graph.values[node.outputs[0]].type.element != ElementType::kFloat32) return false;
-  return !pointwise::IsPointwise(node.op) && Macs(graph, node) > 0;
+  return !ops::IsPointwise(node.op) && Macs(graph, node) > 0;
 }
 
 // A comparison's result counts when it reaches an integer or leaves the graph, not when it selects among floats.

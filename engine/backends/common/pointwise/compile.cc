@@ -14,6 +14,7 @@
 #include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/traits.h"
 #include "kernels/highway/pointwise/expression.h"
 #include "kernels/highway/pointwise/linear_add.h"
 #include "kernels/reference/quantized.h"
@@ -162,15 +163,9 @@ class GroupCompiler {
 
 }  // namespace
 
-bool IsPointwise(const Op& op) {
-  return op.IsOneOf<ops::Binary, ops::Clamp, ops::Unary, ops::Select, ops::Cast, ops::Lookup, ops::QuantizedAdd,
-                    ops::QuantizedMul, ops::QuantizedDiv, ops::Rescale, ops::Quantize, ops::Dequantize,
-                    ops::InterpolatedLookup>();
-}
-
 absl::Status CheckNode(const Graph& graph, const Node& node) {
   const auto input = [&](size_t i) -> const Value& { return graph.values[node.inputs[i]]; };
-  if (node.op.IsOneOf<ops::Lookup, ops::InterpolatedLookup>() && !input(1).constant) {
+  if (ops::IsLookup(node.op) && !input(1).constant) {
     return Decline("the table is not constant");
   }
   if (node.op.As<ops::QuantizedDiv>()) {

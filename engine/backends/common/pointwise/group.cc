@@ -9,6 +9,7 @@
 #include "graph/ops/interpolated_lookup.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
+#include "graph/ops/traits.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway::pointwise {
@@ -23,10 +24,8 @@ size_t CountJoinable(const Graph& graph, size_t first, int64_t count, size_t mos
   size_t joined = 0, operands = 0;
   for (; joined < most && first + joined < graph.nodes.size(); ++joined) {
     const Node& node = graph.nodes[first + joined];
-    const bool is_reshape = node.op.As<ops::Reshape>() != nullptr;
-    if (!is_reshape && !(IsPointwise(node.op) && CheckNode(graph, node).ok())) break;
+    if (!node.op.is_view() && !(ops::IsPointwise(node.op) && CheckNode(graph, node).ok())) break;
     if (graph.values[node.outputs[0]].type.count() != count) break;
-    if (is_reshape && graph.values[node.inputs[0]].type.count() != count) break;
 
     const auto earlier = std::span(graph.nodes).subspan(first, joined);
     operands += std::ranges::count_if(node.inputs, [&](ValueId id) {

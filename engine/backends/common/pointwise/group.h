@@ -11,9 +11,8 @@
 
 namespace bitlane::highway::pointwise {
 
-// Why a program cannot compute the node, if it is pointwise at all. An OK status if it can.
+// Why a program cannot compute a pointwise node. An OK status if it can.
 absl::Status CheckNode(const Graph& graph, const Node& node);
-bool IsPointwise(const Op& op);
 
 // Consecutive pointwise nodes and reshapes with one number of elements, which one Program computes.
 struct Group {

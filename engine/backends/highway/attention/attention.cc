@@ -10,6 +10,7 @@
 #include "engine/backends/highway/reduce/offers.h"
 #include "engine/dispatch/function_step.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/traits.h"
 #include "graph/ops/views.h"
 
 namespace bitlane::highway {
@@ -56,8 +57,7 @@ class ScoreChain {
     Take();
     SkipReshapes();
     const std::optional<Site> next = Peek();
-    const auto* clamp = next ? next->node().op.As<ops::Clamp>() : nullptr;
-    if (clamp == nullptr || clamp->min != -FLT_MAX || clamp->max != FLT_MAX) return INFINITY;
+    if (!next || !ops::IsFiniteClamp(next->node().op)) return INFINITY;
     Take();
     SkipReshapes();
     return FLT_MAX;
@@ -124,7 +124,7 @@ Offers OfferFusedAttention(const Site& site, const ProductPlan& scores) {
   chain.SkipReshapes();
 
   const std::optional<Site> softmax = chain.Peek();
-  if (!softmax || !IsSoftmax(softmax->node().op) || softmax->node().inputs[0] != chain.value()) return NoOffers();
+  if (!softmax || !ops::IsSoftmax(softmax->node().op) || softmax->node().inputs[0] != chain.value()) return NoOffers();
   BITLANE_ASSIGN_OR_RETURN(const SoftmaxRows rows, SoftmaxRowsAt(*softmax));
   // All stages work in one tile, so their elements must be as wide.
   const size_t width = Traits(scores.output_type()).bytes;

@@ -8,6 +8,7 @@
 #include "base/aligned_buffer.h"
 #include "engine/backends/common/pointwise/group.h"
 #include "engine/dispatch/function_step.h"
+#include "graph/ops/traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -33,7 +34,7 @@ std::optional<ValueId> FindReplaceable(const Site& site, const pointwise::Group&
 }  // namespace
 
 Offers OfferPointwise(const Site& site) {
-  if (!pointwise::IsPointwise(site.node().op)) return NoOffers();
+  if (!ops::IsPointwise(site.node().op)) return NoOffers();
   BITLANE_RETURN_IF_ERROR(pointwise::CheckNode(site.graph, site.node()));
   const pointwise::Group group = pointwise::GroupAt(site);
   pointwise::Estimate estimate = pointwise::EstimateOf(site, group);

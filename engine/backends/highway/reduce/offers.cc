@@ -5,12 +5,13 @@
 #include "graph/ops/normalize.h"
 #include "graph/ops/quantized.h"
 #include "graph/ops/reduce.h"
+#include "graph/ops/traits.h"
 
 namespace bitlane::highway {
 
 Offers OfferReduction(const Site& site) {
   const Op& op = site.node().op;
-  if (IsSoftmax(op)) return OfferSoftmax(site);
+  if (ops::IsSoftmax(op)) return OfferSoftmax(site);
   if (op.As<ops::LogSoftmax8>()) return OfferLogSoftmax8(site);
   if (op.As<ops::L2Normalize8>()) return OfferL2Normalize8(site);
   if (op.As<ops::Reduce>()) return OfferReduce(site);

@@ -15,7 +15,6 @@ Offers OfferReduceQuantized(const Site& site);  // ops::QuantizedSum.
 Offers OfferTopK(const Site& site);
 
 // For all three kinds of softmax. The rows point into the node's tables, which a step keeps by listing them as inputs.
-bool IsSoftmax(const Op& op);
 absl::StatusOr<SoftmaxRows> SoftmaxRowsAt(const Site& site);
 double SoftmaxCost(const Site& site);
 Offers OfferSoftmax(const Site& site);

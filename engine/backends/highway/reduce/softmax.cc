@@ -22,8 +22,6 @@ bool IsSoftmaxTable(const Value& table, T first) {
 
 }  // namespace
 
-bool IsSoftmax(const Op& op) { return op.IsOneOf<ops::Softmax, ops::Softmax8, ops::Softmax16>(); }
-
 absl::StatusOr<SoftmaxRows> SoftmaxRowsAt(const Site& site) {
   const TensorType& input = site.input(0).type;
   SoftmaxRows rows = {input.element, site.output().type.element, static_cast<size_t>(input.shape.back())};

@@ -3,22 +3,14 @@
 #pragma once
 
 #include <algorithm>
-#include <cfloat>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "engine/dispatch/backend.h"
-#include "graph/ops/elementwise.h"
 
 namespace bitlane::highway {
-
-// TFLite ends its float arithmetic with one.
-inline bool IsFiniteClamp(const Op& op) {
-  const auto* clamp = op.As<ops::Clamp>();
-  return clamp != nullptr && clamp->min == -FLT_MAX && clamp->max == FLT_MAX;
-}
 
 // Gives up to `most` float32 nodes from the site on to `follow`, until that returns false. After each node whose result
 // is all that later nodes need of those so far, it calls at_end(the node, how many there are).

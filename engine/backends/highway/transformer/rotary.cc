@@ -1,6 +1,7 @@
 // Recognizes rotary position embeddings in float32. Converters write concat(a cos - b sin, b cos + a sin) or
 // x cos + concat(-b, a) sin, where a and b are the halves of each row of x. Some leave the row's last channels alone.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -11,7 +12,9 @@
 #include "base/aligned_buffer.h"
 #include "engine/backends/highway/transformer/match.h"
 #include "engine/dispatch/function_step.h"
+#include "graph/ops/elementwise.h"
 #include "graph/ops/layout.h"
+#include "graph/ops/traits.h"
 #include "graph/ops/views.h"
 #include "kernels/highway/simd/target_traits.h"
 #include "kernels/highway/transformer/rotary_kernels.h"
@@ -147,7 +150,7 @@ class RotaryFollower {
     const Shape& shape = graph_.values[node.outputs[0]].type.shape;
     RotaryParts first = Known(node.inputs[0]);
     if (op.is_view()) return first;
-    if (IsFiniteClamp(op)) return Clamped(first);
+    if (ops::IsFiniteClamp(op)) return Clamped(first);
     if (const auto* unary = op.As<ops::Unary>())
       return unary->kind == UnaryKind::kNegate ? Negated(first) : RotaryParts();
     if (const auto* concat = op.As<ops::Concat>())

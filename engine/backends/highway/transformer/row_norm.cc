@@ -1,6 +1,7 @@
 // Recognizes a float32 normalization of rows: sums of a row or of its squares, any arithmetic on those, and a result
 // that is linear in the row.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -11,7 +12,9 @@
 #include "engine/backends/common/exact_floats.h"
 #include "engine/backends/highway/transformer/match.h"
 #include "engine/dispatch/function_step.h"
+#include "graph/ops/elementwise.h"
 #include "graph/ops/reduce.h"
+#include "graph/ops/traits.h"
 #include "graph/ops/views.h"
 #include "kernels/highway/simd/target_traits.h"
 #include "kernels/highway/transformer/norm_kernels.h"
@@ -182,7 +185,7 @@ class NormFollower {
     NormFormula input = known->second;
     if (node.op.is_view()) return input;
     if (input.is_statistic()) return OfStatistic(node.op, input.offset);
-    if (IsFiniteClamp(node.op)) {
+    if (ops::IsFiniteClamp(node.op)) {
       input.limit = FLT_MAX;
       return input;
     }
