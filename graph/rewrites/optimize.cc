@@ -54,9 +54,7 @@ absl::StatusOr<Graph> Optimize(const Graph& graph, const BuildContext& context) 
     BITLANE_ASSIGN_OR_RETURN(result, Rewriter::Apply(rules, result, context));
   }
   BITLANE_ASSIGN_OR_RETURN(result, HoistStrides(result, context));
-  result = GroupPointwiseNodes(std::move(result));
-  GroupAttentionNodes(result);
-  return result;
+  return GroupAttentionNodes(GroupPointwiseNodes(std::move(result)));
 }
 
 }  // namespace bitlane

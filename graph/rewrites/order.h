@@ -8,4 +8,8 @@ namespace bitlane::rewrites {
 // the epilogue of. Only pointwise nodes and reshapes move. The other nodes keep their order.
 Graph GroupPointwiseNodes(Graph graph);
 
+// Moves the nodes from a product of queries and keys to its softmax down to the product with the values, past whatever
+// computes those or the mask. A backend can fuse only consecutive nodes.
+Graph GroupAttentionNodes(Graph graph);
+
 }  // namespace bitlane::rewrites

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <numeric>
-#include <span>
-#include <utility>
 #include <vector>
 
 #include "graph/ops/elementwise.h"
@@ -146,45 +143,6 @@ std::optional<ValueId> FoldTransposeIntoProduct(Rewriter& graph, const Candidate
   product->output_rows = *places;
   product->shape = node.type.shape;
   return graph.Add(*product, producer->inputs);
-}
-
-void GroupAttentionNodes(Graph& graph) {
-  std::vector<int64_t> readers(graph.values.size());
-  std::vector<size_t> reader(graph.values.size());
-  for (const ValueId id : graph.outputs) readers[id] += 2;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const ValueId id : graph.nodes[i].inputs) {
-      ++readers[id];
-      reader[id] = i;
-    }
-  }
-
-  // Each node goes just before the node that `anchor` names. Nothing else reads what moves, so no reader is overtaken.
-  std::vector<size_t> order(graph.nodes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::vector<size_t> anchor = order;
-  for (size_t first = graph.nodes.size(); first-- > 0;) {
-    if (!ops::IsMatMul(graph.nodes[first].op)) continue;
-    bool normalized = false;
-    for (std::vector chain = {first}; chain.size() < kLongestProductChain;) {
-      const ValueId id = graph.nodes[chain.back()].outputs[0];
-      if (readers[id] != 1) break;
-      const Node& next = graph.nodes[reader[id]];
-      if (normalized && ops::IsMatMul(next.op)) {
-        for (const size_t index : chain) anchor[index] = anchor[reader[id]];
-        break;
-      }
-      const bool is_softmax = ops::IsSoftmax(next.op);
-      if (!is_softmax && !next.op.is_view() && !ops::IsUniformPointwise(next.op)) break;
-      normalized |= is_softmax;
-      chain.push_back(reader[id]);
-    }
-  }
-  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(anchor[index], index); });
-  std::vector<Node> nodes;
-  nodes.reserve(order.size());
-  for (const size_t index : order) nodes.push_back(std::move(graph.nodes[index]));
-  graph.nodes = std::move(nodes);
 }
 
 }  // namespace bitlane::rewrites

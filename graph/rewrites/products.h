@@ -14,8 +14,4 @@ std::optional<ValueId> FoldViewsIntoProduct(Rewriter& graph, const Candidate& no
 // A product writes its rows where a Transpose would put them.
 std::optional<ValueId> FoldTransposeIntoProduct(Rewriter& graph, const Candidate& node);
 
-// Moves the nodes from a product of queries and keys to its softmax down to the product with the values, past whatever
-// computes those or the mask. A backend can fuse only consecutive nodes.
-void GroupAttentionNodes(Graph& graph);
-
 }  // namespace bitlane::rewrites
