@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -42,7 +43,14 @@ struct Site {
   const Node& node() const { return graph.nodes[index]; }
   const Value& input(size_t i) const { return graph.values[node().inputs[i]]; }
   const Value& output(size_t i = 0) const { return graph.values[node().outputs[i]]; }
-  Site Next() const { return {graph, index + 1, last_reader, options}; }
+
+  Site At(size_t other) const { return {graph, other, last_reader, options}; }
+  Site Next() const { return At(index + 1); }
+
+  // Whether there is a next node, and it alone needs this one's first output.
+  bool FeedsOnlyNext() const {
+    return index + 1 < graph.nodes.size() && std::cmp_equal(last_reader[node().outputs[0]], index + 1);
+  }
 };
 
 // A backend's way to run the nodes from a site onwards, with exactly the reference's integer results.

@@ -61,8 +61,7 @@ class GroupCompiler {
       return value(node.outputs[0]).type.element == ElementType::kFloat32 &&
              (node.op.As<ops::Unary>() != nullptr || (binary != nullptr && binary->kind == BinaryKind::kPower));
     };
-    return std::ranges::any_of(nodes_, may_approximate) &&
-           NeedsExactFloats({site_.graph, group_.first, site_.last_reader, site_.options});
+    return std::ranges::any_of(nodes_, may_approximate) && NeedsExactFloats(site_.At(group_.first));
   }
 
   TermId Input(const Node& node, size_t i) {

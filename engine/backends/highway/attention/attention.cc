@@ -25,13 +25,9 @@ class ScoreChain {
   ValueId value() const { return start_.graph.nodes[last_].outputs[0]; }
 
   // The node that alone reads the chain's value, if it is next.
-  std::optional<Site> Peek() const {
-    const size_t next = last_ + 1;
-    if (next == start_.graph.nodes.size() || std::cmp_not_equal(start_.last_reader[value()], next)) return std::nullopt;
-    return Site{start_.graph, next, start_.last_reader, start_.options};
-  }
+  std::optional<Site> Peek() const { return last().FeedsOnlyNext() ? std::optional(last().Next()) : std::nullopt; }
 
-  Site last() const { return {start_.graph, last_, start_.last_reader, start_.options}; }
+  Site last() const { return start_.At(last_); }
   void Take(size_t count = 1) { last_ += count; }
 
   void SkipReshapes() {

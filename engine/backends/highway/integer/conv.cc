@@ -100,11 +100,10 @@ Offer OfferLayer(const ConvNode& node, const std::shared_ptr<const ConvLayer>& l
 
 // The convolution that comes next, if it takes the node's result as the same images, and nothing else needs that.
 std::optional<ConvNode> OnlyReaderOf(const ConvNode& node) {
-  const Site site = {node.site.graph, node.site.index + 1 + node.epilogue.node_count(), node.site.last_reader,
-                     node.site.options};
-  if (site.index >= site.graph.nodes.size() || site.node().op.As<ops::Conv>() == nullptr ||
-      site.node().inputs[0] != node.epilogue.output() ||
-      std::cmp_not_equal(site.last_reader[node.epilogue.output()], site.index) ||
+  const Site last = node.site.At(node.site.index + node.epilogue.node_count());
+  if (!last.FeedsOnlyNext()) return std::nullopt;
+  const Site site = last.Next();
+  if (site.node().op.As<ops::Conv>() == nullptr || site.node().inputs[0] != node.epilogue.output() ||
       !IsInteger(site.input(0).type.element) || site.output().type.count() == 0 || site.input(1).type.count() == 0) {
     return std::nullopt;
   }

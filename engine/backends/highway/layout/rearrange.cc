@@ -29,14 +29,12 @@ Offer OfferView(const Site& first, const Site& last, const StridedView& view) {
   return offer;
 }
 
-// Whether the next node rearranges the site's output, which nothing else reads.
-bool FeedsOnlyNext(const Site& site) {
-  const ValueId output = site.node().outputs[0];
-  if (site.index + 1 == site.graph.nodes.size() || std::cmp_not_equal(site.last_reader[output], site.index + 1)) {
-    return false;
-  }
+// Whether the next node could rearrange the site's output, which nothing else reads.
+bool CanChainNext(const Site& site) {
+  if (!site.FeedsOnlyNext()) return false;
   const Site next = site.Next();
-  return next.node().inputs[0] == output && next.node().outputs.size() == 1 && next.output().type.count() > 0;
+  return next.node().inputs[0] == site.node().outputs[0] && next.node().outputs.size() == 1 &&
+         next.output().type.count() > 0;
 }
 
 }  // namespace
@@ -45,10 +43,10 @@ std::vector<Offer> OfferRearrangements(const Site& site) {
   std::vector<Offer> offers;
   StridedView view(site.input(0).type.shape);
   for (size_t index = site.index; index < site.index + kLongestChain; ++index) {
-    const Site last = {site.graph, index, site.last_reader, site.options};
+    const Site last = site.At(index);
     if (!view.Follow(last)) break;
     if (!last.node().op.is_view()) offers.push_back(OfferView(site, last, view));
-    if (!FeedsOnlyNext(last)) break;
+    if (!CanChainNext(last)) break;
   }
   return offers;
 }
