@@ -10,7 +10,7 @@ namespace bitlane {
 // chain of transposes, slices, reshapes and broadcasts is one such view, and so needs no copy.
 struct StridedView {
   struct Axis {
-    int64_t size, stride;  // At least 1, and at least 0.
+    int64_t size, stride;  // The size is at least 1. A slice that steps backwards has a negative stride.
     friend bool operator==(const Axis&, const Axis&) = default;
   };
 

@@ -36,6 +36,17 @@ std::optional<std::vector<ViewAxes>> GroupAxes(ViewAxes axes, const Shape& shape
   return groups;
 }
 
+// Keeps these positions of one axis of a tensor, and adds the first one's place to `offset`. Returns false if the axis
+// does not have one stride.
+bool PickPositions(const StridedView& positions, ViewAxes& group, int64_t& offset) {
+  if (group.size() > 1) return false;
+  const int64_t stride = group.empty() ? 0 : group[0].stride;
+  offset += positions.offset * stride;
+  group = positions.axes;
+  for (StridedView::Axis& axis : group) axis.stride *= stride;
+  return true;
+}
+
 }  // namespace
 
 StridedView Simplified(const StridedView& view) {
@@ -62,10 +73,7 @@ StridedView BroadcastView(std::span<const int64_t> from, std::span<const int64_t
   return Simplified(view);
 }
 
-bool HasView(const Op& op) {
-  if (const auto* slice = op.As<ops::Slice>()) return std::ranges::all_of(slice->step, [](int64_t s) { return s > 0; });
-  return op.IsOneOf<ops::Reshape, ops::Transpose, ops::Tile>();
-}
+bool HasView(const Op& op) { return op.IsOneOf<ops::Reshape, ops::Transpose, ops::Tile, ops::Slice>(); }
 
 std::optional<StridedView> ViewAfter(const Op& op, const StridedView& view, const Shape& shape) {
   if (op.As<ops::Reshape>() != nullptr) return view;
@@ -76,13 +84,22 @@ std::optional<StridedView> ViewAfter(const Op& op, const StridedView& view, cons
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     ViewAxes group = (*groups)[transpose != nullptr ? transpose->permutation[axis] : axis];
     if (const auto* tile = op.As<ops::Tile>()) group.insert(group.begin(), {tile->multiples[axis], 0});
-    if (const auto* slice = op.As<ops::Slice>(); slice != nullptr && slice->size[axis] != shape[axis]) {
-      if (group.size() != 1) return std::nullopt;
-      result.offset += slice->start[axis] * group[0].stride;
-      group[0] = {slice->size[axis], slice->step[axis] * group[0].stride};
+    if (const auto* slice = op.As<ops::Slice>()) {
+      const StridedView positions = Simplified({slice->start[axis], {{slice->size[axis], slice->step[axis]}}});
+      if (positions != EvenlySpaced(shape[axis]) && !PickPositions(positions, group, result.offset))
+        return std::nullopt;
     }
     result.axes.insert(result.axes.end(), group.begin(), group.end());
   }
+  return Simplified(result);
+}
+
+std::optional<StridedView> ViewAlong(size_t axis, const StridedView& indices, const StridedView& view,
+                                     const Shape& shape) {
+  std::optional<std::vector<ViewAxes>> groups = GroupAxes(view.axes, shape);
+  StridedView result = {view.offset};
+  if (!groups || !PickPositions(indices, (*groups)[axis], result.offset)) return std::nullopt;
+  for (const ViewAxes& group : *groups) result.axes.insert(result.axes.end(), group.begin(), group.end());
   return Simplified(result);
 }
 

@@ -20,9 +20,13 @@ inline StridedView EvenlySpaced(int64_t count, int64_t stride = 1) { return Simp
 // The elements of a tensor of shape `from`, when it is broadcast to `to`.
 StridedView BroadcastView(std::span<const int64_t> from, std::span<const int64_t> to);
 
-// Whether ViewAfter knows the op: a Reshape, a Transpose, a Tile, or a Slice that steps forwards.
+// Whether ViewAfter knows the op: a Reshape, a Transpose, a Tile or a Slice.
 bool HasView(const Op& op);
 std::optional<StridedView> ViewAfter(const Op& op, const StridedView& view, const Shape& shape);
+
+// The view of a gather along one axis, whose indices are the places of `indices`.
+std::optional<StridedView> ViewAlong(size_t axis, const StridedView& indices, const StridedView& view,
+                                     const Shape& shape);
 
 // Takes the innermost `size` places off a view, which is left with the first of each such run. Returns their stride.
 std::optional<int64_t> TakeInnermost(StridedView& view, int64_t size);

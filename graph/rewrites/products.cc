@@ -41,12 +41,18 @@ std::optional<OperandLink> FindOperandScaling(const Rewriter& graph, ValueId id)
   return OperandLink{.input = product->inputs[1 - side], .scaling = scaling};
 }
 
+// A product's strides are not negative.
+bool HasForwardView(const Op& op) {
+  const auto* slice = op.As<ops::Slice>();
+  return HasView(op) && (slice == nullptr || std::ranges::all_of(slice->step, [](int64_t step) { return step > 0; }));
+}
+
 // The steps that lead back from an operand, of which at most one scales.
 std::vector<OperandLink> TraceOperand(const Rewriter& graph, ValueId id) {
   std::vector<OperandLink> links;
   for (bool scaled = false; links.size() < kLongestProductChain; id = links.back().input) {
     const std::optional<Producer<Op>> producer = graph.ProducerOf(id);
-    if (producer && HasView(producer->op) && graph.type(producer->inputs[0]).element == graph.type(id).element) {
+    if (producer && HasForwardView(producer->op) && graph.type(producer->inputs[0]).element == graph.type(id).element) {
       links.push_back({producer->inputs[0], producer->op});
     } else if (const std::optional<OperandLink> scaling = FindOperandScaling(graph, id); scaling && !scaled) {
       links.push_back(*scaling);

@@ -8,7 +8,7 @@
 #include "base/aligned_buffer.h"
 #include "engine/backends/highway/layout/copy_step.h"
 #include "engine/backends/highway/layout/offers.h"
-#include "engine/backends/highway/layout/strided_view.h"
+#include "engine/backends/highway/layout/progressions.h"
 #include "graph/ops/layout.h"
 
 namespace bitlane::highway {

@@ -10,7 +10,7 @@ Offers OfferConcat(const Site& site);
 Offers OfferGather(const Site& site);
 Offers OfferPad(const Site& site);
 
-// For a node that a StridedView can follow, alone and with each such node after it. None for other nodes.
+// For a node whose output is a StridedView of its input, alone and with each such node after it. None for other nodes.
 std::vector<Offer> OfferRearrangements(const Site& site);
 
 }  // namespace bitlane::highway
