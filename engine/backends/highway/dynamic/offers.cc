@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/backends/common/conv_shape.h"
 #include "engine/backends/common/epilogue.h"
 #include "engine/backends/common/huge_pages.h"
 #include "engine/backends/highway/dynamic/embedding.h"
@@ -202,22 +203,8 @@ Offers OfferDynamicDense(const Site& site, const ops::DynamicDense& op) {
 
 Offers OfferDynamicConv(const Site& site, const ops::DynamicConv& op) {
   if (op.transposed) return Decline("the convolution is transposed");
-  const Shape &input = site.input(0).type.shape, &filter = site.input(2).type.shape, &output = site.output().type.shape;
-  const ConvShape shape = {.input_type = ElementType::kInt8,
-                           .filter_type = site.input(2).type.element,
-                           .accumulator = ElementType::kInt32,
-                           .images = input[0],
-                           .input_height = input[1],
-                           .input_width = input[2],
-                           .input_channels = input[3],
-                           .output_height = output[1],
-                           .output_width = output[2],
-                           .output_channels = output[3],
-                           .filter_height = filter[1],
-                           .filter_width = filter[2],
-                           .group_channels = filter[3],
-                           .window = op.window};
-  const WeightFormat format = {.rows = filter[0], .depth = shape.depth()};
+  const ConvShape shape = ConvShapeAt(site, site.input(2).type, op.window, ElementType::kInt32);
+  const WeightFormat format = {.rows = shape.output_channels, .depth = shape.depth()};
   BITLANE_RETURN_IF_ERROR(CheckPackable(format));
   const int64_t target = site.options.target;
   if (DynamicDepthwise::Supports(shape)) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/aligned_buffer.h"
+#include "engine/backends/common/conv_shape.h"
 #include "engine/backends/common/epilogue.h"
 #include "engine/backends/common/float32/following_clamp.h"
 #include "engine/backends/highway/float32/offers.h"
@@ -74,7 +75,7 @@ class FloatSite {
         Run(layer, epilogue, has_weights ? call.inputs[1] : nullptr, has_weights ? call.inputs[2] : nullptr, call);
       });
     };
-    Extend(offer);
+    epilogue_.AddTo(offer);
     return offer;
   }
 
@@ -92,7 +93,7 @@ class FloatSite {
       });
     };
     offer.prepared_bytes = (layer.weight_count() + layer.bias_count()) * sizeof(float);
-    Extend(offer);
+    epilogue_.AddTo(offer);
     for (const ValueId id : {site_.node().inputs[1], site_.node().inputs[2]}) {
       if (std::ranges::count(offer.inputs, id) == 1) offer.packed.push_back(id);
     }
@@ -127,7 +128,7 @@ class FloatSite {
       Run(layer, epilogue, weights, bias, share);
     };
     offer.prepare = [run] { return MakeStep(run); };
-    Extend(offer);
+    epilogue_.AddTo(offer);
     return offer;
   }
 
@@ -142,11 +143,6 @@ class FloatSite {
             .node_count = clamp_ ? 2U : 1U,
             .inputs = site_.node().inputs,
             .outputs = (clamp_ ? site_.Next() : site_).node().outputs};
-  }
-
-  void Extend(Offer& offer) const {
-    epilogue_.AddTo(offer);
-    if (offer.inputs[0] != site_.node().inputs[0]) offer.inputs = site_.node().inputs;
   }
 
   template <typename Layer>
@@ -174,37 +170,19 @@ class FloatSite {
   Epilogue epilogue_;
 };
 
-ConvShape FloatShape(const Site& site, int64_t height, int64_t width, int64_t group_channels, const Window& window) {
-  const Shape &input = site.input(0).type.shape, &output = site.output().type.shape;
-  return {.input_type = ElementType::kFloat32,
-          .filter_type = ElementType::kFloat32,
-          .accumulator = ElementType::kFloat32,
-          .images = input[0],
-          .input_height = input[1],
-          .input_width = input[2],
-          .input_channels = input[3],
-          .output_height = output[1],
-          .output_width = output[2],
-          .output_channels = output[3],
-          .filter_height = height,
-          .filter_width = width,
-          .group_channels = group_channels,
-          .window = window};
-}
-
 }  // namespace
 
 Offers OfferFloatConv(const Site& site) {
-  const Shape& filter = site.input(1).type.shape;
-  const ConvShape shape = FloatShape(site, filter[1], filter[2], filter[3], site.node().op.As<ops::Conv>()->window);
+  const ConvShape shape =
+      ConvShapeAt(site, site.input(1).type, site.node().op.As<ops::Conv>()->window, ElementType::kFloat32);
   if (shape.depth() > kMostDepth) return Decline("the filter is too large");
   const bool is_constant = site.input(1).constant && site.input(2).constant;
   const int64_t target = site.options.target;
   const FloatSite layer(site);
-  if (shape.groups() > 1 && shape.groups() == shape.input_channels && shape.groups() == filter[0]) {
+  if (shape.groups() > 1 && shape.groups() == shape.input_channels && shape.groups() == shape.output_channels) {
     const FloatChannelwise depthwise(target, FloatChannelwise::Kind::kDepthwise, shape, layer.bounds());
-    return std::vector{is_constant ? layer.OfferPacked(depthwise, {}, false)
-                                   : layer.OfferPackingEachRun(depthwise, false)};
+    return std::vector{is_constant ? layer.OfferPacked(depthwise, {}, /*needs_finite_weights=*/false)
+                                   : layer.OfferPackingEachRun(depthwise, /*needs_finite_weights=*/false)};
   }
   const FloatConv conv(target, shape, layer.bounds(), true);
   if (is_constant) {
@@ -219,11 +197,12 @@ Offers OfferFloatConv(const Site& site) {
 
 Offers OfferFloatPool(const Site& site) {
   const PoolWindow& pool = *ops::PoolWindowOf(site.node().op);
+  const TensorType filter = {ElementType::kFloat32, {site.output().type.shape[3], pool.height, pool.width, 1}};
   using enum FloatChannelwise::Kind;
   const FloatSite layer(site);
   return std::vector{layer.OfferUnpacked(
       FloatChannelwise(site.options.target, site.node().op.As<ops::MaxPool>() ? kMaxPool : kAveragePool,
-                       FloatShape(site, pool.height, pool.width, 1, pool.window), layer.bounds()))};
+                       ConvShapeAt(site, filter, pool.window, ElementType::kFloat32), layer.bounds()))};
 }
 
 }  // namespace bitlane::highway
