@@ -1,8 +1,7 @@
-#include "engine/backends/highway/dynamic/embedding.h"
-
 #include <memory>
 #include <vector>
 
+#include "engine/backends/highway/dynamic/offers.h"
 #include "kernels/highway/dynamic/scaling_kernels.h"
 #include "kernels/highway/simd/target_traits.h"
 
