@@ -19,7 +19,7 @@ Offers OffersFor(const Site& site) {
   std::vector<Offer> all;
   absl::Status first_reason;
   for (const auto family : {OfferIntegerLayer, OfferDynamicRange, OfferFloatLayer, OfferAttention, OfferReduction,
-                            OfferTransformerPart, OfferLayout, OfferPointwise}) {
+                            OfferTransformerPart, OfferLayout, OfferResize, OfferPointwise}) {
     Offers offers = family(site);
     if (offers.ok()) {
       std::ranges::move(*offers, std::back_inserter(all));

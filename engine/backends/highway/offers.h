@@ -10,9 +10,10 @@ Offers OfferAttention(const Site& site);     // Products of two operands that bo
 Offers OfferDynamicRange(const Site& site);  // Layers of float32 values with integer weights.
 Offers OfferFloatLayer(const Site& site);    // Layers of float32 values with float32 weights, and float32 pools.
 Offers OfferIntegerLayer(const Site& site);  // Convolutions, LSTMs and pools of integers.
-Offers OfferLayout(const Site& site);        // Ops that move or interpolate elements.
+Offers OfferLayout(const Site& site);        // Ops that only move elements.
 Offers OfferPointwise(const Site& site);
 Offers OfferReduction(const Site& site);        // With softmax.
+Offers OfferResize(const Site& site);           // Bilinear. A nearest-neighbour resize is a Gather.
 Offers OfferTransformerPart(const Site& site);  // Float32 normalizations and rotary embeddings, from their pieces.
 
 }  // namespace bitlane::highway

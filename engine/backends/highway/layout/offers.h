@@ -5,7 +5,6 @@
 // Each function is for sites of the op that it is named after.
 namespace bitlane::highway {
 
-Offers OfferBilinear(const Site& site);
 Offers OfferConcat(const Site& site);
 Offers OfferGather(const Site& site);
 Offers OfferPad(const Site& site);

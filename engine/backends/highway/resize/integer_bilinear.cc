@@ -1,5 +1,3 @@
-#include "engine/backends/highway/resize/integer_bilinear.h"
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -7,9 +5,10 @@
 
 #include "base/aligned_buffer.h"
 #include "engine/backends/common/epilogue.h"
+#include "engine/backends/highway/resize/offers.h"
 #include "engine/dispatch/function_step.h"
 #include "graph/ops/integer_resize.h"
-#include "kernels/highway/resize/integer_bilinear.h"
+#include "kernels/highway/resize/integer_bilinear_kernels.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {

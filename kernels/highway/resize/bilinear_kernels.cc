@@ -1,11 +1,11 @@
-#include "kernels/highway/layout/resize_kernels.h"
+#include "kernels/highway/resize/bilinear_kernels.h"
 
 #include <cmath>
 
 #include "kernels/highway/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/highway/layout/resize_kernels.cc"
+#define HWY_TARGET_INCLUDE "kernels/highway/resize/bilinear_kernels.cc"
 #include "hwy/foreach_target.h"
 #include "kernels/highway/simd/vectors-inl.h"
 

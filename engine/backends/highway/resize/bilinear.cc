@@ -1,14 +1,13 @@
-#include "graph/ops/resize.h"
-
 #include <array>
 #include <utility>
 #include <vector>
 
 #include "base/aligned_buffer.h"
 #include "engine/backends/common/epilogue.h"
-#include "engine/backends/highway/layout/offers.h"
+#include "engine/backends/highway/resize/offers.h"
 #include "engine/dispatch/function_step.h"
-#include "kernels/highway/layout/resize_kernels.h"
+#include "graph/ops/resize.h"
+#include "kernels/highway/resize/bilinear_kernels.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {

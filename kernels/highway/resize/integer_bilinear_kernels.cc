@@ -1,9 +1,9 @@
-#include "kernels/highway/resize/integer_bilinear.h"
+#include "kernels/highway/resize/integer_bilinear_kernels.h"
 
 #include "kernels/highway/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/highway/resize/integer_bilinear.cc"
+#define HWY_TARGET_INCLUDE "kernels/highway/resize/integer_bilinear_kernels.cc"
 #include "hwy/foreach_target.h"
 #include "kernels/highway/simd/vectors-inl.h"
 
