@@ -149,7 +149,9 @@ void RunLayer(benchmark::State& state, const std::function<void(Layer&)>& build,
 // The product kernel alone, on operands in L1. Bytes take its fastest exact form, int16 its slowest.
 void RunPeak(benchmark::State& state, ElementType type, const Isa* isa) {
   constexpr size_t kRows = 32, kDepth = 256, kChannels = 64;
-  const highway::Gemm gemm(isa->target, {.input = type, .weights = kInt4, .depth = kDepth, .channels = kChannels});
+  const highway::Gemm gemm(
+      isa->target,
+      {.input = type, .weights = kInt4, .depth = kDepth, .channels = kChannels, .words_only = type == kInt16});
   const AlignedBuffer packed(gemm.packed_bytes()), scratch(gemm.scratch_bytes(kRows)),
       sums(highway::DenseScratchBytes(gemm));
   const auto zeros = AllocateBytes(kChannels * kDepth);

@@ -3,9 +3,11 @@
 #if defined(__x86_64__) && defined(__linux__)
 
 #include <cpuid.h>
+#include <immintrin.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <type_traits>
 #include <vector>
 
 // In assembly, since GCC's intrinsics for these instructions do not declare the memory that they touch.
@@ -34,14 +36,18 @@ void Store(void* to) {
   asm volatile("tilestored %%tmm%c2, (%0,%1,1)" ::"r"(to), "r"(kRowBytes), "i"(kTile) : "memory");
 }
 
-template <int kRow, int kPanel>
+template <bool kSignedRows, int kRow, int kPanel>
 void AddProducts() {
-  asm volatile("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" ::"i"(kWeights + kPanel), "i"(kRows + kRow),
-               "i"(2 * kRow + kPanel));
+  constexpr int kSums = 2 * kRow + kPanel;
+  if constexpr (kSignedRows) {
+    asm volatile("tdpbssd %%tmm%c0, %%tmm%c1, %%tmm%c2" ::"i"(kWeights + kPanel), "i"(kRows + kRow), "i"(kSums));
+  } else {
+    asm volatile("tdpbusd %%tmm%c0, %%tmm%c1, %%tmm%c2" ::"i"(kWeights + kPanel), "i"(kRows + kRow), "i"(kSums));
+  }
 }
 
 // One or two tiles of rows by one or two panels.
-template <bool kTwoRows, bool kTwoPanels>
+template <bool kSignedRows, bool kTwoRows, bool kTwoPanels>
 void MultiplyTiles(const TileProduct& product, size_t row_tile, size_t panel) {
   const size_t row_bytes = product.row_bytes, panel_bytes = product.panel_bytes;
   const int32_t* initial = product.initial + panel * kTileSize;
@@ -55,18 +61,19 @@ void MultiplyTiles(const TileProduct& product, size_t row_tile, size_t panel) {
   // The first two pairs of row tiles each prefetch one upcoming panel.
   const int8_t* upcoming =
       product.upcoming == nullptr || row_tile >= 4 ? nullptr : product.upcoming + (panel + row_tile / 2) * panel_bytes;
-  for (size_t depth = 0; depth < product.depth_tiles; ++depth, rows += kRowBytes, weights += kTileBytes) {
+  for (size_t quad = 0, quads = product.quads; quad < quads;
+       quad += kTileSize, rows += kRowBytes, weights += kTileBytes) {
     Load<kRows>(rows, row_bytes);
     Load<kWeights>(weights, kRowBytes);
-    AddProducts<0, 0>();
+    AddProducts<kSignedRows, 0, 0>();
     if (kTwoPanels) {
       Load<kWeights + 1>(weights + panel_bytes, kRowBytes);
-      AddProducts<0, 1>();
+      AddProducts<kSignedRows, 0, 1>();
     }
     if (kTwoRows) {
       Load<kRows + 1>(rows + kTileSize * row_bytes, row_bytes);
-      AddProducts<1, 0>();
-      if (kTwoPanels) AddProducts<1, 1>();
+      AddProducts<kSignedRows, 1, 0>();
+      if (kTwoPanels) AddProducts<kSignedRows, 1, 1>();
     }
     if (upcoming == nullptr) continue;
     for (size_t line = 0; line < kTileSize; ++line, upcoming += kRowBytes) __builtin_prefetch(upcoming, 0, 2);
@@ -80,28 +87,58 @@ void MultiplyTiles(const TileProduct& product, size_t row_tile, size_t panel) {
   if (kTwoRows && kTwoPanels) Store<3>(sums + product.panel_sums + kTileSums);
 }
 
-template <bool kTwoPanels>
+template <bool kSignedRows, bool kTwoPanels>
 void MultiplyPanels(const TileProduct& product, size_t panel) {
-  size_t row_tile = 0;
-  for (; row_tile + 2 <= product.row_tiles; row_tile += 2) MultiplyTiles<true, kTwoPanels>(product, row_tile, panel);
-  if (row_tile < product.row_tiles) MultiplyTiles<false, kTwoPanels>(product, row_tile, panel);
+  const size_t row_tiles = (product.row_count + kTileSize - 1) / kTileSize;
+  size_t tile = 0;
+  for (; tile + 2 <= row_tiles; tile += 2) MultiplyTiles<kSignedRows, true, kTwoPanels>(product, tile, panel);
+  if (tile < row_tiles) MultiplyTiles<kSignedRows, false, kTwoPanels>(product, tile, panel);
+}
+
+template <bool kSignedRows>
+void MultiplyAllPanels(const TileProduct& product) {
+  size_t panel = 0;
+  for (; panel + 2 <= product.panels; panel += 2) MultiplyPanels<kSignedRows, true>(product, panel);
+  if (panel < product.panels) MultiplyPanels<kSignedRows, false>(product, panel);
+}
+
+// It comes after all the products, so that few of its loads wait for a tile to be stored.
+__attribute__((target("avx512f"))) void AddRowTerms(const TileProduct& product) {
+  const int32_t* const terms = product.row_terms;
+  for (size_t panel = 0, rows = product.row_count; panel < product.panels; ++panel) {
+    int32_t* sums = product.sums + panel * product.panel_sums;
+    for (size_t row = 0; row < rows; ++row, sums += kTileSize)
+      _mm512_store_si512(sums, _mm512_add_epi32(_mm512_load_si512(sums), _mm512_set1_epi32(terms[row])));
+  }
 }
 
 // Two tiles by two, of bytes over their whole range.
+template <typename Input>
 bool PassesTrial() {
   constexpr size_t kSize = 2 * kTileSize;
-  std::vector<uint8_t> rows(2 * kTileBytes);
+  std::vector<Input> rows(2 * kTileBytes);
   std::vector<int8_t> weights(2 * kTileBytes);
   for (size_t i = 0; i < rows.size(); ++i) {
-    rows[i] = static_cast<uint8_t>(i * i / 3);
+    rows[i] = static_cast<Input>(i * i / 3);
     weights[i] = static_cast<int8_t>(i * i / 7);
   }
   const std::vector<int32_t> initial(kSize, 1);
-  std::vector<int32_t> sums(kSize * kSize);
+  alignas(kRowBytes) int32_t sums[kSize * kSize] = {};
   const TileScope scope;
-  Multiply({reinterpret_cast<const std::byte*>(rows.data()), kRowBytes, 2, 1, weights.data(), kTileBytes, 2,
-            initial.data(), sums.data(), kSize * kTileSize, nullptr});
-  for (size_t i = 0; i < sums.size(); ++i) {
+  Multiply({.rows = reinterpret_cast<const std::byte*>(rows.data()),
+            .row_bytes = kRowBytes,
+            .row_count = kSize,
+            .signed_rows = std::is_signed_v<Input>,
+            .quads = kTileSize,
+            .weights = weights.data(),
+            .panel_bytes = kTileBytes,
+            .panels = 2,
+            .initial = initial.data(),
+            .row_terms = nullptr,
+            .sums = sums,
+            .panel_sums = kSize * kTileSize,
+            .upcoming = nullptr});
+  for (size_t i = 0; i < kSize * kSize; ++i) {
     const size_t panel = i / (kSize * kTileSize), row = i / kTileSize % kSize, lane = i % kTileSize;
     int32_t want = 1;
     for (size_t k = 0; k < kRowBytes; ++k)
@@ -118,7 +155,7 @@ bool IsAvailable() {
   constexpr int kRequestPermission = 0x1023, kTileData = 18;
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kTileAndInt8) == kTileAndInt8 &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0 && PassesTrial();
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0 && PassesTrial<uint8_t>() && PassesTrial<int8_t>();
 }
 
 TileScope::TileScope() {
@@ -129,9 +166,8 @@ TileScope::TileScope() {
 TileScope::~TileScope() { asm volatile("tilerelease"); }
 
 void Multiply(const TileProduct& product) {
-  size_t panel = 0;
-  for (; panel + 2 <= product.panels; panel += 2) MultiplyPanels<true>(product, panel);
-  if (panel < product.panels) MultiplyPanels<false>(product, panel);
+  product.signed_rows ? MultiplyAllPanels<true>(product) : MultiplyAllPanels<false>(product);
+  if (product.row_terms != nullptr) AddRowTerms(product);
 }
 
 }  // namespace bitlane::amx

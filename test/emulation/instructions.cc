@@ -103,7 +103,8 @@ bool RunTileInstruction(Machine& machine) {
     kLoadOnce = 0x4B1,
     kStore = 0x4B2,
     kLoad = 0x4B3,
-    kDpbusd = 0x5E1
+    kDpbusd = 0x5E1,
+    kDpbssd = 0x5E3
   };
   const uint8_t* code = machine.code();
   if (code[0] != 0xC4 || (code[1] & 31) != 2) return false;
@@ -131,14 +132,15 @@ bool RunTileInstruction(Machine& machine) {
       for (int row = 0; row < rows; ++row)
         std::copy_n(tiles.data[tile][row].begin(), bytes, operands.base + row * operands.scaled_index);
       break;
-    case kDpbusd: {
+    case kDpbusd:
+    case kDpbssd: {
+      const auto add_products = opcode == kDpbusd ? AddProducts<uint8_t, int8_t> : AddProducts<int8_t, int8_t>;
       const int a = operands.rm, b = ~code[2] >> 3 & 15;
       if (tiles.rows[a] != rows || tiles.row_bytes[a] != 4 * tiles.rows[b] || tiles.row_bytes[b] != bytes) return false;
       for (int row = 0; row < rows; ++row) {
         for (size_t quad = 0; quad < tiles.rows[b]; ++quad) {
           for (int i = 0; i < bytes; i += 4)
-            AddProducts<uint8_t, int8_t>(&tiles.data[a][row][4 * quad], &tiles.data[b][quad][i],
-                                         &tiles.data[tile][row][i]);
+            add_products(&tiles.data[a][row][4 * quad], &tiles.data[b][quad][i], &tiles.data[tile][row][i]);
         }
       }
       break;

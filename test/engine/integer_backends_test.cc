@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -117,6 +118,26 @@ void Deep(Sample& s) {
                .outputs = s.Between(1, 100),
                .size = 2,
                .plain_window = true});
+}
+
+// Int16 inputs at the ends of their type and of each of their bytes, by weights of one sign. The sums lie on both sides
+// of 2^30 and 2^31, where wide ones change from vector to scalar code.
+void ExtremeWords(Sample& s) {
+  const int64_t depth = s.OneOf({256, 512, s.Between(200, 1200)}), channels = s.Between(1, 40);
+  const int64_t weight = s.OneOf({-128, -128, 127}), spread = s.OneOf({0, 3});
+  const bool wide = !s.OneIn(4);
+  const ops::Conv op = {{.requantization = s.Output(kInt16, channels, 0x1p32, wide)}};
+  s.Add(op,
+        {s.Input({kInt16, {1, 1, s.Between(1, 40), depth}}),
+         s.Constant({kInt8, {channels, 1, 1, depth}}, std::min(weight, 127 - spread),
+                    std::min<int64_t>(weight + spread, 127)),
+         s.Constant({wide ? kInt64 : kInt32, {channels}}, s.OneOf({-9999, INT32_MIN}), s.OneOf({9999, INT32_MAX}))});
+  const std::span words(reinterpret_cast<int16_t*>(s.inputs[0].data()), s.inputs[0].size() / sizeof(int16_t));
+  const int16_t limit = s.OneOf<int16_t>({8192, 16384, INT16_MAX});
+  for (size_t first = 0; first < words.size(); first += depth) {
+    const int32_t value = s.OneOf({-limit - 1, int32_t{limit}, limit - 255, -limit + 254, -1, 127, 128});
+    std::ranges::fill(words.subspan(first, depth), static_cast<int16_t>(value));
+  }
 }
 
 void Spatial(Sample& s) {
@@ -446,6 +467,7 @@ constexpr Family kFamilies[] = {
     {"SmallActivations", SmallActivations},
     {"CentredActivations", CentredActivations},
     {"Deep", Deep},
+    {"ExtremeWords", ExtremeWords, "gemm"},
     {"Spatial", Spatial, "conv"},
     {"FewRows", FewRows},
     {"FewOutputs", FewOutputs, "narrow"},

@@ -28,7 +28,8 @@ GemmSpec SpecOf(int64_t target, const ConvShape& shape, const ConvParams& params
           .weight_zero_point = params.weight_zero_point,
           .depth = static_cast<size_t>(shape.depth()),
           .channels = static_cast<size_t>(shape.output_channels / shape.groups()),
-          .words_only = !constant_filter || takes_pixels || shape.accumulator != ElementType::kInt32,
+          .words_only = !constant_filter || (shape.input_element_bytes() == 1 &&
+                                             (takes_pixels || shape.accumulator != ElementType::kInt32)),
           .single_rows = std::cmp_less_equal(shape.output_pixels(), kMostSingleRows),
           .stored_bits = may_stay_packed ? DenseStoredBits(shape.filter_type, shape.depth()) : 8};
 }

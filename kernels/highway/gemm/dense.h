@@ -13,7 +13,7 @@
 namespace bitlane::highway {
 
 // The output stage for weights with these sums. `weights` is empty if they come at run time; the Gemm must then need no
-// folding. Unless `accumulator` is int32, the Gemm takes words only.
+// folding. Unless `accumulator` is int32, a Gemm of 8-bit inputs takes words only.
 OutputStage MakeDenseStage(const Gemm& gemm, std::span<const WeightSums> weights, std::span<const int64_t> bias,
                            ElementType accumulator, std::optional<Requantization> requantization);
 

@@ -69,7 +69,7 @@ struct ScratchLayout {
 
   static size_t Padded(size_t bytes) { return RoundUp(bytes, kCacheLine) + 2 * kCacheLine; }
 
-  size_t offsets, words, row_terms;  // Outliers and nibbles take the place of the words.
+  size_t offsets, words, row_terms;  // Outliers, nibbles and planes take the place of the words.
 };
 
 }  // namespace
@@ -88,7 +88,7 @@ Gemm::Gemm(int64_t target, const GemmSpec& spec)
     bits_.emplace(WeightFormat{static_cast<int64_t>(spec.channels), static_cast<int64_t>(spec.depth), spec.stored_bits},
                   lanes());
   }
-  if (spec.input != ElementType::kInt16) ChooseForm();
+  spec.input == ElementType::kInt16 ? ChooseFormForInt16() : ChooseForm();
   if (!spec.single_rows) return;
   if (bits_) {
     const BitKernels& kernels = BitKernelsFor(target, spec.stored_bits);
@@ -111,8 +111,7 @@ void Gemm::ChooseForm() {
   best_form_ = RowForm::kBytesRun1;
   // A byte cannot hold weight - zero point. But the sum of x * (w - z) is that of x * w, less z times the sum of x.
   has_row_terms_ = has_zero_point;
-  // Loading and storing a tile of sums costs as much as about ten quads with VNNI.
-  has_tiles_ = cpu_.has_amx && quads_ > 10 && !has_row_terms_;
+  has_tiles_ = cpu_.has_amx && quads_ >= amx::kLeastQuads;
   if (cpu_.has_dot_products()) return;
   if (spec_.single_rows) {
     if (!bits_) best_form_ = RowForm::kNibbles;
@@ -149,13 +148,18 @@ double Gemm::MultiplyCost(RowForm form, size_t rows) const {
 
 Effort Gemm::EffortOf(size_t rows) const {
   const bool in_words = best_form_ == RowForm::kWords;
+  const size_t planes = best_form_ == RowForm::kBytePlanes ? 2 : 1;
   Effort effort;
-  effort.Add(Task::kPrepare, DivideUp(rows * quads_, lanes()), in_words || best_form_ == RowForm::kNibbles ? 2 : 1);
+  effort.Add(Task::kPrepare, DivideUp(rows * quads_, lanes()),
+             in_words || best_form_ == RowForm::kNibbles ? 2 : planes);
   if (spec_.single_rows) return effort.Add(Task::kRowProduct, rows, quads_, panels_, in_words ? 1.5 : 1);
+  // Joining the sums of two planes is one more pass over them, and so is adding row terms to those of AMX.
+  if (planes == 2 || (has_row_terms_ && UsesTiles(rows))) effort.Add(Task::kCopy, rows, panels_);
   if (UsesTiles(rows)) {
-    return effort.Add(Task::kTileProduct, DivideUp(rows, amx::kTileSize), DivideUp(quads_, amx::kTileSize), panels_);
+    return effort.Add(Task::kTileProduct, planes, DivideUp(rows, amx::kTileSize), DivideUp(quads_, amx::kTileSize),
+                      panels_);
   }
-  effort.Add(in_words ? Task::kWordProduct : Task::kByteProduct, rows, quads_, panels_);
+  effort.Add(in_words ? Task::kWordProduct : Task::kByteProduct, planes, rows, quads_, panels_);
   if (!in_words && !cpu_.has_dot_products()) effort.Add(Task::kWidenRun, rows, quads_ / RunOf(best_form_), panels_);
   return effort;
 }
@@ -173,7 +177,11 @@ void Gemm::Pack(const WeightMatrix& weights, int8_t* packed) const {
   }
   const auto flip = static_cast<uint8_t>(WeightOffset(spec_.weights));
   const size_t quad_bytes = 4 * lanes();
-  std::memset(packed, packed_zero_point_, packed_bytes());
+  // What pads a row's last quad counts in its row term. What AMX reads after that does not.
+  for (int8_t* panel = packed; panel != packed + packed_bytes(); panel += panel_bytes()) {
+    std::memset(panel, packed_zero_point_, quads_ * quad_bytes);
+    std::memset(panel + quads_ * quad_bytes, 0, panel_bytes() - quads_ * quad_bytes);
+  }
   for (size_t channel = 0; channel < spec_.channels; ++channel) {
     const auto* from = reinterpret_cast<const uint8_t*>(weights.data) + channel * weights.channel_stride;
     int8_t* to = packed + channel / lanes() * panel_bytes() + channel % lanes() * 4;
@@ -235,6 +243,10 @@ PreparedRows Gemm::Prepare(const std::byte* raw, size_t count, std::byte* scratc
 
 PreparedRows Gemm::Convert(const uint8_t* raw, size_t count, std::byte* scratch) const {
   const size_t elements = count * 4 * quads_;
+  if (best_form_ == RowForm::kBytePlanes) {
+    return SplitIntoPlanes(reinterpret_cast<const int16_t*>(raw), count,
+                           scratch + ScratchLayout(elements, sizeof(int16_t)).words);
+  }
   if (spec_.input == ElementType::kInt16) {
     row_kernels_.reorder_words(reinterpret_cast<const int16_t*>(raw), elements, reinterpret_cast<int16_t*>(scratch));
     return {RowForm::kWords, scratch, count, 8 * quads_, {}};
@@ -350,28 +362,40 @@ GemmBlock Gemm::Block(const PreparedRows& rows, const Part& part) const {
           .upcoming = part.prefetch_next_panels && !bits_ ? part.weights + part.panels * panel_bytes() : nullptr};
 }
 
+void Gemm::MultiplyOnTiles(const GemmBlock& block, size_t panels) const {
+  amx::Multiply({.rows = block.rows,
+                 .row_bytes = block.row_bytes,
+                 .row_count = block.row_count,
+                 .signed_rows = best_form_ == RowForm::kBytePlanes,
+                 .quads = quads_,
+                 .weights = block.weights,
+                 .panel_bytes = block.panel_bytes,
+                 .panels = panels,
+                 .initial = block.initial,
+                 .row_terms = block.row_terms,
+                 .sums = block.sums,
+                 .panel_sums = kBlockRows * lanes(),
+                 .upcoming = block.upcoming});
+}
+
 void Gemm::Multiply(const PreparedRows& rows, const Part& part, const int32_t* initial, int32_t* sums) const {
   assert(part.rows <= kBlockRows);
   GemmBlock block = Block(rows, part);
   block.initial = initial;
   block.sums = sums;
-  if (UsesTiles(rows.count)) {
-    return amx::Multiply({block.rows, block.row_bytes, DivideUp(part.rows, amx::kTileSize),
-                          DivideUp(quads_, amx::kTileSize), block.weights, block.panel_bytes, part.panels, initial,
-                          sums, kBlockRows * lanes(), block.upcoming});
-  }
+  if (rows.form == RowForm::kBytePlanes) return MultiplyPlanes(rows, block, part.panels);
+  if (UsesTiles(rows.count)) return MultiplyOnTiles(block, part.panels);
   kernels_.multiply[static_cast<size_t>(rows.form)][part.panels - 1](block);
   if (!rows.outliers.empty()) kernels_.add_outliers[part.panels - 1](block, part.first_row, rows.outliers);
 }
 
 bool Gemm::TryMultiplyToBytes(const PreparedRows& rows, const Part& part, const int32_t* initial,
                               const ByteOutput& to) const {
-  // Outliers are added to sums in memory, and AMX has no other way to give its sums.
+  // Outliers and planes are added to sums in memory, and AMX has no other way to give its sums.
+  if (!rows.outliers.empty() || rows.form == RowForm::kBytePlanes || UsesTiles(rows.count)) return false;
   GemmKernels::MultiplyToBytes* const kernel =
       kernels_.multiply_to_bytes[static_cast<size_t>(rows.form)][part.panels - 1];
-  if (kernel == nullptr || to.scales == nullptr || quads_ > kMostShallowQuads || !rows.outliers.empty() ||
-      UsesTiles(rows.count))
-    return false;
+  if (kernel == nullptr || to.scales == nullptr || quads_ > kMostShallowQuads) return false;
   GemmBlock block = Block(rows, part);
   block.initial = initial;
   kernel(block, to);
@@ -394,15 +418,16 @@ void Gemm::MultiplyRow(const PreparedRows& rows, size_t row, const int8_t* packe
 }
 
 void Gemm::MultiplyWide(const PreparedRows& rows, const Part& part, int32_t* sums, int64_t* wide) const {
-  assert(rows.form == RowForm::kWords && part.rows <= kBlockRows);
-  static constexpr int32_t kZeros[kMostBlockPanels * kMostLanes] = {};
+  assert(part.rows <= kBlockRows);
+  GemmBlock block = Block(rows, part);
+  block.initial = kZeroInitialSums;
+  block.sums = sums;
+  if (rows.form == RowForm::kBytePlanes) return MultiplyPlanesWide(rows, block, part.panels, wide);
+
+  assert(rows.form == RowForm::kWords);
   const size_t safe_quads = INT32_MAX / (WorstBound() / spec_.depth * 4);
   const size_t panel_sums = kBlockRows * lanes(), used_sums = part.rows * lanes();
   for (size_t c = 0; c < part.panels; ++c) std::fill_n(wide + c * panel_sums, used_sums, 0);
-
-  GemmBlock block = Block(rows, part);
-  block.initial = kZeros;
-  block.sums = sums;
   block.upcoming = nullptr;
   for (size_t left = quads_; left > 0; left -= block.quads) {
     block.quads = std::min(left, safe_quads);

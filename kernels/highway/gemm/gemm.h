@@ -58,6 +58,9 @@ struct PreparedRows {
   size_t row_bytes;
   std::span<const Outlier> outliers;
   const int32_t* row_terms = nullptr;  // What the weights' zero point adds to each row's sums, if anything.
+
+  // With RowForm::kBytePlanes, the step from the high plane to the low one.
+  size_t plane_bytes() const { return RoundUp(count * row_bytes, kCacheLine); }
 };
 
 // An exact integer matrix product for one target and shape. It holds no data, and never allocates.
@@ -67,6 +70,8 @@ struct PreparedRows {
 // overflows. Prepare proves which sums cannot, and takes the few outliers that spoil the proof out of the rows, to be
 // added separately. Where they are too many it widens the rows instead. So the speed depends on the data, and the
 // result does not.
+//
+// Inputs of int16 are multiplied as words, or as two planes of bytes where the CpuProfile makes that cheaper.
 class Gemm {
  public:
   Gemm(int64_t target, const GemmSpec& spec);
@@ -77,6 +82,8 @@ class Gemm {
   size_t lanes() const { return cpu_.lanes; }
   size_t panels() const { return panels_; }
   size_t block_panels(RowForm form) const {
+    // AMX takes two panels at a time anyway, and the sums of two planes by more would crowd L1.
+    if (form == RowForm::kBytePlanes && has_tiles_) return 2;
     return form == RowForm::kWords ? kernels_.word_panels : kernels_.byte_panels;
   }
   size_t block_panels() const { return block_panels(best_form_); }
@@ -85,9 +92,12 @@ class Gemm {
   // Prepared rows hold input - input_offset(). Folded sums depend on it.
   int32_t input_offset() const { return offset_; }
 
-  // Whether so many rows are multiplied on AMX, and Multiply must be called within an amx::TileScope. A tile of 16 rows
-  // takes as long however few of them are used, and with fewer than six that gains nothing on VNNI.
-  bool UsesTiles(size_t rows) const { return has_tiles_ && rows >= 6; }
+  // Whether so many rows are multiplied on AMX, and Multiply must be called within an amx::TileScope. VNNI cannot stand
+  // in for planes, which are signed.
+  bool UsesTiles(size_t rows) const {
+    return has_tiles_ &&
+           (best_form_ == RowForm::kBytePlanes || (best_form_ != RowForm::kWords && rows >= amx::kLeastRows));
+  }
 
   // A count of rows that wastes nothing of the microkernels: two AMX tiles, or a multiple of 4, 6, 8 and 12.
   size_t unit_rows() const { return has_tiles_ ? 32 : 24; }
@@ -166,11 +176,13 @@ class Gemm {
   void MultiplyRow(const PreparedRows& rows, size_t row, const int8_t* packed, Range panels, const int32_t* initial,
                    int32_t* sums) const;
 
-  // As Multiply, but from zero and without wrapping, for rows of RowForm::kWords. `sums` is scratch, and `wide` its
+  // As Multiply, but from zero and without wrapping, for words or planes. `sums` is scratch, and `wide` its
   // like.
   void MultiplyWide(const PreparedRows& rows, const Part& part, int32_t* sums, int64_t* wide) const;
 
  private:
+  static constexpr int32_t kZeroInitialSums[kMostBlockPanels * kMostLanes] = {};
+
   size_t panel_bytes() const { return 4 * (has_tiles_ ? RoundUp(quads_, amx::kTileSize) : quads_) * lanes(); }
   int64_t LargestInput() const;
   GemmBlock Block(const PreparedRows& rows, const Part& part) const;
@@ -182,6 +194,15 @@ class Gemm {
   PreparedRows WidenChecked(size_t count, std::byte* scratch) const;
   bool OutliersPay(const Excess& excess, size_t count, RowForm form, RowForm safer) const;
   double MultiplyCost(RowForm form, size_t rows) const;
+  void MultiplyOnTiles(const GemmBlock& block, size_t panels) const;
+
+  // These are in byte_planes.cc.
+  void ChooseFormForInt16();
+  PreparedRows SplitIntoPlanes(const int16_t* raw, size_t count, std::byte* planes) const;
+  template <typename Join>
+  void MultiplyEachPlane(const PreparedRows& rows, GemmBlock low, size_t panels, Join join) const;
+  void MultiplyPlanes(const PreparedRows& rows, const GemmBlock& block, size_t panels) const;
+  void MultiplyPlanesWide(const PreparedRows& rows, const GemmBlock& block, size_t panels, int64_t* wide) const;
 
   int64_t target_;
   GemmSpec spec_;
@@ -190,8 +211,8 @@ class Gemm {
   const RowKernels& row_kernels_;
   size_t quads_, panels_;
   RowForm best_form_ = RowForm::kWords;
-  bool has_tiles_ = false;
-  bool checked_ = false;  // Whether bytes can break `limits_`.
+  bool has_tiles_ = false;  // Whether the panels are padded for AMX.
+  bool checked_ = false;    // Whether bytes can break `limits_`.
   bool has_row_terms_ = false;
   Gemv* gemv_ = nullptr;
   std::optional<BitPanels> bits_;

@@ -28,15 +28,16 @@ enum class RowForm : uint8_t {
   // int16, each quad in the order 0, 2, 1, 3. Exact for all values.
   kWords,
   // int8, with ByteProducts::kPairs. The weights are raised by 128 to be the unsigned operand, which row terms must
-  // take
-  // out again. Then a pair's products fit 16 bits if its inputs add up to at most 128 in magnitude: the caller ensures
-  // that. Inputs of opposite signs always do, and their products have opposite signs too.
+  // take out again. Then a pair's products fit 16 bits if its inputs add up to at most 128 in magnitude: the caller
+  // ensures that. Inputs of opposite signs always do, and their products have opposite signs too.
   kSignedBytes,
   // For one row at a time (gemv_kernels.h): the low nibbles of a quad of uint8, one to a byte, then its high nibbles.
   kNibbles,
+  // int16 as two matrices of int8, of its high and its low digits (byte_planes.cc). Exact for all values.
+  kBytePlanes,
 };
 
-// The forms of which blocks of rows are multiplied.
+// The forms that have microkernels for blocks of rows.
 inline constexpr auto kBlockForms = static_cast<size_t>(RowForm::kNibbles);
 
 constexpr size_t RunOf(RowForm form) { return form < RowForm::kWords ? size_t{1} << static_cast<size_t>(form) : 1; }

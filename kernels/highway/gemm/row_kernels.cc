@@ -215,6 +215,23 @@ void ReorderWords(const int16_t* from, size_t count, int16_t* to) {
   });
 }
 
+void ToPlanes(const int16_t* from, size_t count, int8_t* high, int8_t* low) {
+  const auto load = [&](size_t first, size_t left) BITLANE_INLINED {
+    return hn::BitCast(kI8, left >= 2 * kLanes ? hn::LoadU(kI16, from + first) : hn::LoadN(kI16, from + first, left));
+  };
+  ForEachVector<kVectorBytes>(count, [&](size_t first, size_t left) BITLANE_INLINED {
+    const I8 front = load(first, left);
+    const I8 back = left > 2 * kLanes ? load(first + 2 * kLanes, left - 2 * kLanes) : hn::Zero(kI8);
+    hn::Store(hn::ConcatOdd(kI8, back, front), kI8, high + first);
+    hn::Store(hn::Xor(hn::ConcatEven(kI8, back, front), hn::Set(kI8, INT8_MIN)), kI8, low + first);
+  });
+}
+
+void AddHighSums(const int32_t* high, size_t count, int32_t* sums) {
+  for (size_t i = 0; i < count; i += kLanes)
+    hn::Store(hn::Add(hn::Load(kI32, sums + i), hn::ShiftLeft<8>(hn::Load(kI32, high + i))), kI32, sums + i);
+}
+
 template <ByteProducts kProducts>
 constexpr RowKernels MakeKernels() {
   if constexpr (kProducts == ByteProducts::kPairs) {
@@ -227,9 +244,11 @@ constexpr RowKernels MakeKernels() {
             ToNibbles,
             SumRows,
             BytesToWords,
-            ReorderWords};
+            ReorderWords,
+            ToPlanes,
+            AddHighSums};
   } else {
-    return {ToBytes, {}, {}, {}, nullptr, nullptr, nullptr, SumRows, BytesToWords, ReorderWords};
+    return {ToBytes, {}, {}, {}, nullptr, nullptr, nullptr, SumRows, BytesToWords, ReorderWords, ToPlanes, AddHighSums};
   }
 }
 

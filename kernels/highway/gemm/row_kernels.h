@@ -56,6 +56,12 @@ struct RowKernels {
 
   // Copies int16 values as RowForm::kWords.
   void (*reorder_words)(const int16_t* from, size_t count, int16_t* to);
+
+  // Splits int16 values as RowForm::kBytePlanes. Both planes are aligned, and are written in whole vectors.
+  void (*to_planes)(const int16_t* from, size_t count, int8_t* high, int8_t* low);
+
+  // sums[i] += 256 * high[i], modulo 2^32, in whole aligned vectors.
+  void (*add_high_sums)(const int32_t* high, size_t count, int32_t* sums);
 };
 
 const RowKernels& RowKernelsFor(int64_t target);

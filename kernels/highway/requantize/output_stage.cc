@@ -12,6 +12,12 @@
 namespace bitlane::highway {
 namespace {
 
+// A bound on sums takes every input at its extreme and with its weight's sign, and real sums stay far below it. So a
+// stage for wide sums proves its scales for those up to this magnitude, which leaves half of int32 to the bias.
+constexpr int64_t kLargestNarrowedSum = int64_t{1} << 30;
+
+constexpr size_t kNarrowedRows = 16;
+
 bool FitsInt32(const ChannelSums& sums) {
   return sums.bias >= sums.bound - INT32_MAX && sums.bias <= INT32_MAX - sums.bound;
 }
@@ -41,6 +47,11 @@ OutputStage::OutputStage(int64_t target, std::span<const ChannelSums> channels, 
   for (const ChannelSums& channel : channels) {
     bias_.push_back(channel.bias);
     needs_wide_sums_ |= accumulator != ElementType::kInt32 && channel.bound > INT32_MAX;
+  }
+  std::vector<ChannelSums> narrowed;
+  if (needs_wide_sums_) {
+    for (const auto [bias, bound] : channels) narrowed.push_back({bias, std::min(bound, kLargestNarrowedSum)});
+    channels = narrowed;
   }
   const bool narrow = requantization_ && (element_bytes() == 1 || type_ == ElementType::kInt16);
   const bool scales = narrow || (requantization_ && type_ == ElementType::kInt32);
@@ -169,11 +180,37 @@ void OutputStage::StoreWithoutScales(size_t first_channel, const PanelOutput& to
   }
 }
 
+// Stores at most kNarrowedRows rows with the panel's kernel, if it has one and all their sums are small enough for it.
+bool OutputStage::TryStoreNarrowed(size_t panel, const int64_t* sums, PanelOutput to) const {
+  assert(needs_wide_sums_ && to.rows <= kNarrowedRows);
+  if (kernels_[panel] == nullptr) return false;
+  alignas(kCacheLine) int32_t narrowed[(kNarrowedRows + kVectorsPastSums) * kMostLanes];
+  const int32_t* const start = initial(panel);
+  const size_t lanes = lanes_, count = to.rows * lanes;
+  uint64_t raised = 0;  // A sum in [-2^30, 2^30) sets no bit above bit 30 here.
+  for (size_t i = 0; i < count; ++i) raised |= static_cast<uint64_t>(sums[i] + kLargestNarrowedSum);
+  if (raised >= 2 * kLargestNarrowedSum) return false;
+  for (size_t first = 0; first < count; first += lanes) {
+    for (size_t lane = 0; lane < lanes; ++lane)
+      narrowed[first + lane] = static_cast<int32_t>(static_cast<uint32_t>(sums[first + lane]) + start[lane]);
+  }
+  std::fill_n(narrowed + count, kVectorsPastSums * lanes, 0);
+  to.sums = narrowed;
+  StorePanel(panel, to);
+  return true;
+}
+
 void OutputStage::StoreWide(size_t panel, const int64_t* sums, size_t rows, std::byte* output, size_t row_bytes) const {
-  const size_t first = panel * lanes_;
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t channel = first; channel < std::min(first + lanes_, bias_.size()); ++channel) {
-      StoreOne(sums[row * lanes_ + channel - first], channel, output + row * row_bytes + channel * element_bytes());
+  const size_t first = panel * lanes_, channels = std::min(lanes_, bias_.size() - first);
+  output += first * element_bytes();
+  for (size_t begin = 0; begin < rows; begin += kNarrowedRows) {
+    const size_t end = std::min(begin + kNarrowedRows, rows);
+    if (TryStoreNarrowed(panel, sums + begin * lanes_,
+                         {nullptr, end - begin, channels, output + begin * row_bytes, row_bytes}))
+      continue;
+    for (size_t row = begin; row < end; ++row) {
+      for (size_t lane = 0; lane < channels; ++lane)
+        StoreOne(sums[row * lanes_ + lane], first + lane, output + row * row_bytes + lane * element_bytes());
     }
   }
 }

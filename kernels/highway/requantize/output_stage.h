@@ -86,7 +86,8 @@ class OutputStage {
     RoundingDown rounding_;
   };
 
-  // As Writer::Store in scalar code, for sums that started from zero and may not fit int32.
+  // As Writer::Store, for sums that started from zero and may not fit int32. It takes scalar code only for those that
+  // come near to that.
   void StoreWide(size_t panel, const int64_t* sums, size_t rows, std::byte* output, size_t row_bytes) const;
 
  private:
@@ -100,6 +101,7 @@ class OutputStage {
     kernels_[panel] ? kernels_[panel](scales_[panel], *requantization_, to) : StoreWithoutScales(panel * lanes_, to);
   }
   void StoreWithoutScales(size_t first_channel, const PanelOutput& to) const;
+  bool TryStoreNarrowed(size_t panel, const int64_t* sums, PanelOutput to) const;
   void StoreOne(int64_t sum, size_t channel, std::byte* output) const;
 
   const OutputKernels& all_kernels_;
