@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cassert>
 #include <cstdint>
+#include <optional>
 
+#include "kernels/amx/tile_gemm.h"
 #include "kernels/highway/attention/product.h"
 
 namespace bitlane::highway {
@@ -82,14 +84,35 @@ void Product::MultiplyIntegers(const Block& block, const std::byte* panels, std:
     }
   }
 
+  // Packed rows and panels are padded to whole tiles already.
+  static_assert(kProductBlockRows % amx::kTileSize == 0);
+  std::optional<amx::TileScope> amx_scope;
+  if (plan_.UsesAmx(block.rows)) amx_scope.emplace();
+
   PanelSums sums(lanes);
   const OutputRuns runs(block, stage_->element_bytes());
   const OutputStage::Writer writer(*stage_);
   for (size_t panel = 0, groups = plan_.groups(); panel < panel_count; panel += 2) {
     const size_t count = std::min<size_t>(2, panel_count - panel);
-    tiles_.multiply[static_cast<size_t>(plan_.form)]({rows.data(), sums.rows, even, 0, groups,
-                                                      panels + panel * panel_bytes, panel_bytes, count * lanes, 0,
-                                                      sizeof(sums.of[0]), initial + panel * lanes, row_terms});
+    if (amx_scope) {
+      amx::Multiply({.rows = rows[0],
+                     .row_bytes = plan_.row_bytes(),
+                     .row_count = block.rows,
+                     .signed_rows = false,
+                     .quads = groups,
+                     .weights = reinterpret_cast<const int8_t*>(panels + panel * panel_bytes),
+                     .panel_bytes = panel_bytes,
+                     .panels = count,
+                     .initial = initial + panel * lanes,
+                     .row_terms = b_conversion_.offset != plan_.product.b_zero_point ? row_terms : nullptr,
+                     .sums = sums.of[0],
+                     .panel_sums = kPanelSums,
+                     .upcoming = nullptr});
+    } else {
+      tiles_.multiply[static_cast<size_t>(plan_.form)]({rows.data(), sums.rows, even, 0, groups,
+                                                        panels + panel * panel_bytes, panel_bytes, count * lanes, 0,
+                                                        sizeof(sums.of[0]), initial + panel * lanes, row_terms});
+    }
     for (size_t p = 0; p < count; ++p) {
       for (const auto& run : runs) {
         writer.Store(panel + p, sums.of[p] + run.first_row * lanes, run.rows, run.output, run.row_bytes);

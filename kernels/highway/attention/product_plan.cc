@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/amx/tile_gemm.h"
+#include "kernels/highway/simd/cpu_profile.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
@@ -38,6 +40,13 @@ ProductPlan::ProductPlan(int64_t target, ElementType a_type, ElementType b_type,
   bound = this->product.depth * LargestDistance(a_type, this->product.a_zero_point) * largest_b;
   wide = this->product.accumulator != ElementType::kInt32 && bound > INT32_MAX;
   if (wide) form = ProductForm::kWords;
+}
+
+bool ProductPlan::UsesAmx(size_t rows) const {
+  // Each block configures the tiles anew, which takes about as long as 400 products of a quad by a panel with VNNI.
+  constexpr size_t kLeastProducts = 1024;
+  return form == ProductForm::kBytes && ProfileOf(target).has_amx && rows >= amx::kLeastRows &&
+         groups() >= amx::kLeastQuads && rows * groups() * panels() >= kLeastProducts;
 }
 
 // Counts vector instructions. A multiply-add of floats can start on two of a core's three ports.

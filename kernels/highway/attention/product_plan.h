@@ -47,6 +47,9 @@ struct ProductPlan {
 
   RowBlocks blocks() const { return {product.a_rows.count(), product.b_matrices.repeats(), kProductBlockRows}; }
 
+  // Whether a block of so many rows is multiplied on AMX.
+  bool UsesAmx(size_t rows) const;
+
   // Nanoseconds.
   double Cost() const;
 
