@@ -7,6 +7,7 @@
 #include "gmock/gmock.h"
 #include "graph/builder.h"
 #include "graph/ops/conv.h"
+#include "kernels/highway/gemm/gemm.h"
 #include "kernels/highway/simd/targets.h"
 
 namespace bitlane::test {
@@ -81,6 +82,22 @@ TEST(ConvChoiceTest, EveryDotProductIsCheaperThanItsAbsence) {
   EXPECT_LT(cost(kSapphireRapids), cost(kZen4));
   EXPECT_LT(cost(kGraviton2), cost(kCortexA72));
   EXPECT_LT(cost(kGraviton3), cost(kGraviton2) / 2);  // Twice the vector units alone would only halve it.
+}
+
+TEST(ConvChoiceTest, Int16IsSplitIntoBytesOnlyWhereTheyAreMuchFaster) {
+  const auto splits = [](int64_t target, size_t depth, bool single_rows = false) {
+    const highway::Gemm gemm(
+        target, {.input = ElementType::kInt16, .depth = depth, .channels = 64, .single_rows = single_rows});
+    return gemm.best_form() == highway::RowForm::kBytePlanes;
+  };
+  for (const int64_t target : {kSapphireRapids, kGraviton2, kGraviton3}) {
+    EXPECT_TRUE(splits(target, 256)) << "target " << target;
+    EXPECT_FALSE(splits(target, 256, /*single_rows=*/true)) << "target " << target;
+    EXPECT_FALSE(splits(target, 1 << 17)) << "a plane's sums could wrap on target " << target;
+  }
+  EXPECT_FALSE(splits(kSapphireRapids, 16));
+  for (const int64_t target : {kAvx2, kAlderLake, kSkylake, kCascadeLake, kZen4, kCortexA72})
+    EXPECT_FALSE(splits(target, 256)) << "target " << target;
 }
 
 TEST(ConvChoiceTest, Int4CostsNoMoreThanInt8) {

@@ -16,15 +16,23 @@ size_t SumsBytes(const Gemm& gemm) {
   return RoundUp((kMostBlockPanels * kBlockRows + 1) * gemm.lanes() * sizeof(int32_t), kCacheLine);
 }
 
-// The rows take turns on a stretch of panels, so that later ones find the weights in a nearer cache.
+// The rows take turns on a stretch of panels, so that later ones find the weights in L2. A lone row gains from long
+// streams instead.
+size_t StretchOf(const Gemm& gemm, size_t rows) {
+  constexpr size_t kShortest = 4, kLongest = 128;  // The kernels take four panels at a time.
+  if (rows == 1) return kLongest;
+  const size_t in_cache = gemm.cpu().l2_bytes / 2 / (gemm.packed_bytes() / gemm.panels());
+  return std::clamp(in_cache / kShortest * kShortest, kShortest, kLongest);
+}
+
 void RunSingleRows(const Gemm& gemm, const OutputStage& stage, const DenseCall& call) {
-  constexpr size_t kStretch = 128;
+  const size_t stretch = StretchOf(gemm, call.rows.count);
   auto* const sums = reinterpret_cast<int32_t*>(call.scratch);
-  const size_t stretches = DivideUp(call.panels.size(), kStretch), lanes = gemm.lanes();
+  const size_t stretches = DivideUp(call.panels.size(), stretch), lanes = gemm.lanes();
   const OutputStage::Writer writer(stage);
   for (size_t i = 0; i < stretches; ++i) {
-    const size_t first = call.panels.begin + (call.order == PanelOrder::kBackwards ? stretches - 1 - i : i) * kStretch;
-    const Range panels = {first, std::min(first + kStretch, call.panels.end)};
+    const size_t first = call.panels.begin + (call.order == PanelOrder::kBackwards ? stretches - 1 - i : i) * stretch;
+    const Range panels = {first, std::min(first + stretch, call.panels.end)};
     const size_t channels = std::min(panels.end * lanes, gemm.spec().channels) - first * lanes;
     for (size_t row = 0; row < call.rows.count; ++row) {
       gemm.MultiplyRow(call.rows, row, call.packed, panels, stage.initial(first), sums);
