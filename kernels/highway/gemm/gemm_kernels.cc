@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/highway/gemm/i8mm_kernels.h"
 #include "kernels/highway/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -249,6 +250,10 @@ template <bool kDots>
 constexpr GemmKernels kKernels = MakeKernels<kDots>();
 
 const GemmKernels& Choose(int64_t target) {
+#if HWY_ARCH_ARM_A64
+  static const GemmKernels with_i8mm = WithI8mm(kKernels<true>);
+  if (ProfileOf(target).has_i8mm) return with_i8mm;
+#endif
   return *WithDotsOf(target, [](auto dots) { return &kKernels<dots>; });
 }
 
