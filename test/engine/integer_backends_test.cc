@@ -114,7 +114,7 @@ void CentredActivations(Sample& s) {
 void Deep(Sample& s) {
   Convolve(s, {.input = Narrow(s),
                .filter = Weights(s),
-               .depth = s.Between(500, 3000),
+               .depth = s.OneOf({s.Between(500, 3000), s.Between(1020, 1036)}),  // i8mm works in slices of 1024.
                .outputs = s.Between(1, 100),
                .size = 2,
                .plain_window = true});

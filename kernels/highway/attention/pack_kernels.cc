@@ -127,7 +127,9 @@ uint32_t SumMagnitudes(const std::byte* row, size_t row_bytes) {
   U32 total = hn::Zero(kU32);
   for (size_t i = 0; i < row_bytes; i += kVectorBytes) {
     const U8 bytes = hn::Load(kU8, reinterpret_cast<const uint8_t*>(row + i));
-    if constexpr (sizeof(To) == 1) {
+    if constexpr (sizeof(To) == 1 && HWY_ARCH_ARM_A64) {
+      total = hn::Add(total, hn::BitCast(kU32, hn::SumsOf4(hn::BitCast(kI8, bytes))));
+    } else if constexpr (sizeof(To) == 1) {
       total = hn::Add(total, hn::BitCast(kU32, hn::SumsOf8(bytes)));
     } else {
       total = hn::Add(total, hn::SumsOf2(hn::BitCast(kU16, hn::Abs(hn::BitCast(kI16, bytes)))));

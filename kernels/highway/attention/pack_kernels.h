@@ -31,7 +31,8 @@ struct PackKernels {
   // Writes aligned panels, `panel_bytes` apart. The columns past the last are zeros or copies of it.
   void (*panels)(const Conversion& conversion, const MatrixToPack& matrix, std::byte* to, size_t panel_bytes);
 
-  // The sum of the magnitudes in a row of an integer form, which is below 2^32.
+  // The sum of the magnitudes in a row of an integer form, which is below 2^32. Signed bytes keep their signs, and
+  // their sum is modulo 2^32.
   uint32_t (*sum_magnitudes)(const std::byte* row, size_t row_bytes);
 
   // Splits each word w into w >> 8, which stays, and w & 255. Whole aligned vectors.

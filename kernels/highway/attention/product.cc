@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/highway/attention/few_row_kernels.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 
@@ -19,7 +20,7 @@ Product::Product(ProductPlan plan)
       b_conversion_{plan_.product.b_zero_point, plan_.product.b_scaling} {
   if (plan_.form == ProductForm::kFloats) return;
   if (plan_.form == ProductForm::kBytes) {
-    a_conversion_.offset = static_cast<int32_t>(Traits(plan_.a_type).min);
+    a_conversion_.offset = ProfileOf(plan_.target).InputOffset(Traits(plan_.a_type).min);
     b_conversion_.offset = plan_.b_type == ElementType::kUint8 ? 128 : 0;
   }
   stage_.emplace(plan_.target, std::vector(plan_.product.columns, ChannelSums{.bound = plan_.bound}),

@@ -21,8 +21,9 @@ int64_t LargestDistance(ElementType type, int32_t zero_point) {
 ProductForm FormFor(int64_t target, ElementType a, ElementType b) {
   if (a == ElementType::kFloat32) return ProductForm::kFloats;
   const bool bytes = Traits(a).bytes == 1 && Traits(b).bytes == 1;
-  return bytes && TraitsOf(target).byte_products == ByteProducts::kExactQuads ? ProductForm::kBytes
-                                                                              : ProductForm::kWords;
+  // On x86 these kernels have dot products only where Highway's target does.
+  const bool has_dots = TraitsOf(target).byte_products == ByteProducts::kExactQuads || ProfileOf(target).signed_inputs;
+  return bytes && has_dots ? ProductForm::kBytes : ProductForm::kWords;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/highway/attention/tile_kernels.cc"
 #include "hwy/foreach_target.h"
+#include "kernels/highway/gemm/products-inl.h"
 #include "kernels/highway/simd/partial-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,11 +18,15 @@ namespace {
 constexpr size_t kTileRows = HWY_REGISTERS >= 32 ? 8 : 6;
 
 template <ProductForm kForm>
-HWY_INLINE I32 AddProducts(I32 sums, I32 row, I32 panel) {
+HWY_INLINE I32 AddProducts(I32 sums, int32_t group, I32 panel) {
+  const I32 row = hn::Set(kI32, group);
   if constexpr (kForm == ProductForm::kFloats) {
     return hn::BitCast(kI32, hn::MulAdd(hn::BitCast(kF32, row), hn::BitCast(kF32, panel), hn::BitCast(kF32, sums)));
   } else if constexpr (kForm == ProductForm::kWords) {
     return AddPairProducts(sums, hn::BitCast(kI16, row), hn::BitCast(kI16, panel));
+  } else if constexpr (HWY_ARCH_ARM_A64) {
+    SharedQuad(&group).AccumulateInto(sums, hn::BitCast(kI8, panel));
+    return sums;
   } else {
     return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, row), hn::BitCast(kI8, panel), sums);
   }
@@ -51,7 +56,7 @@ HWY_INLINE void MultiplyTile(const ProductTile& tile, size_t first_row) {
       int32_t group;
       std::memcpy(&group, rows[r] + offset, sizeof(group));
       Unrolled<kPanels>([&](size_t p) BITLANE_INLINED {
-        sums[r][p] = AddProducts<kForm>(sums[r][p], hn::Set(kI32, group), panels[p]);
+        sums[r][p] = AddProducts<kForm>(sums[r][p], group, panels[p]);
         KeepInRegister(sums[r][p]);
       });
     });

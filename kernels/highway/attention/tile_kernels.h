@@ -13,7 +13,8 @@ namespace bitlane::highway {
 enum class ProductForm : uint8_t {
   kFloats,  // A group is one float32.
   kWords,   // Two int16. Sums are modulo 2^32.
-  kBytes,   // Four uint8 of a row, or four int8 of a panel. Exact on every target, but fast only with kExactQuads.
+  // Four uint8 of a row, or four int8 of a panel. Only for kExactQuads. Rows are int8 under CpuProfile::signed_inputs.
+  kBytes,
 };
 
 constexpr size_t GroupSize(ProductForm form) { return size_t{1} << static_cast<size_t>(form); }

@@ -29,7 +29,9 @@ constexpr size_t kMostPairs = 3;
 // sums += {row 0 * channel 0, row 0 * channel 1, row 1 * channel 0, row 1 * channel 1}, modulo 2^32. It is volatile, or
 // GCC would load all of an octet's weights first and run out of registers.
 HWY_INLINE void AccumulateSquare(I32& sums, I8 two_rows, I8 two_channels) {
-  asm volatile(BITLANE_ALLOW_SDOT ".arch_extension i8mm\nsmmla %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(two_rows.raw), "w"(two_channels.raw));
+  asm volatile(BITLANE_ALLOW_SDOT ".arch_extension i8mm\nsmmla %0.4s, %1.16b, %2.16b"
+               : "+w"(sums.raw)
+               : "w"(two_rows.raw), "w"(two_channels.raw));
 }
 
 // Turns the sums of two rows by one panel into two such squares, or back.
@@ -78,7 +80,8 @@ HWY_INLINE void MultiplyPairs(const GemmBlock& block, const Slice& slice, size_t
     const auto row_at = [&](size_t r) BITLANE_INLINED {
       return r + 1 < kRows ? row + r : std::min(row + r, block.row_count - 1);
     };
-    const auto stored = [&](size_t r, size_t c) BITLANE_INLINED { return block.sums + (c * kBlockRows + row_at(r)) * kLanes; };
+    const auto stored = [&](size_t r, size_t c)
+                            BITLANE_INLINED { return block.sums + (c * kBlockRows + row_at(r)) * kLanes; };
     I32 sums[kRows][kPanels];
     const auto for_each_sum = [&](auto visit) BITLANE_INLINED {
       Unrolled<kRows * kPanels>([&](size_t i) BITLANE_INLINED { visit(i / kPanels, i % kPanels); });
@@ -103,16 +106,19 @@ HWY_INLINE void MultiplyPairs(const GemmBlock& block, const Slice& slice, size_t
                                     ? block.upcoming + group * block.panel_bytes + slice.first_octet * 2 * kVectorBytes
                                     : slice.weights;
     const std::byte* rows[kRows];
-    Unrolled<kRows>([&](size_t r) BITLANE_INLINED { rows[r] = block.rows + row_at(r) * block.row_bytes + 8 * slice.first_octet; });
+    Unrolled<kRows>(
+        [&](size_t r) BITLANE_INLINED { rows[r] = block.rows + row_at(r) * block.row_bytes + 8 * slice.first_octet; });
     const int8_t* weights = slice.weights;
     const size_t end = 8 * slice.octets;
     for (size_t k = 0; k != end; k += 8, weights += 2 * kPanels * kVectorBytes) {
       __builtin_prefetch(ahead + kLanes * k, 0, 2);
       I8 pairs[kPairs];
-      Unrolled<kPairs>([&](size_t p) BITLANE_INLINED { pairs[p] = LoadTwoOctets(rows[2 * p] + k, rows[2 * p + 1] + k); });
+      Unrolled<kPairs>([&](size_t p)
+                           BITLANE_INLINED { pairs[p] = LoadTwoOctets(rows[2 * p] + k, rows[2 * p + 1] + k); });
       Unrolled<2 * kPanels>([&](size_t i) BITLANE_INLINED {
         const I8 two_channels = hn::Load(kI8, weights + i * kVectorBytes);
-        Unrolled<kPairs>([&](size_t p) BITLANE_INLINED { AccumulateSquare(sums[2 * p + i % 2][i / 2], pairs[p], two_channels); });
+        Unrolled<kPairs>([&](size_t p)
+                             BITLANE_INLINED { AccumulateSquare(sums[2 * p + i % 2][i / 2], pairs[p], two_channels); });
       });
     }
 
