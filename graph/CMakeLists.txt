@@ -11,7 +11,8 @@ foreach(schema IN LISTS schemas)
   cmake_path(GET schema PARENT_PATH folder)
   add_custom_command(
     OUTPUT "${generated}/graph/${stem}_generated.h"
-    COMMAND flatbuffers::flatc --cpp --scoped-enums -o "${generated}/graph/${folder}" "${schema}"
+    COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:flatbuffers::flatc> --cpp --scoped-enums
+            -o "${generated}/graph/${folder}" "${schema}"
     DEPENDS "${schema}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     VERBATIM)
