@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -22,6 +23,7 @@ ValueId Activations(RandomGraph& s, const Shape& shape) {
     if (style == 0) value = value < 3.9F ? 4 : -4;
     if (style == 1 || style == 2) value = std::max(value, 0.0F);
     if ((style == 2 || style == 3) && !s.OneIn(100)) value /= 8;
+    if (style == 4 && s.OneIn(9)) value = std::numeric_limits<float>::signaling_NaN();  // It must not change the range.
   }
   return id;
 }

@@ -8,20 +8,21 @@
 #define HWY_TARGET_INCLUDE "kernels/highway/dynamic/scaling_kernels.cc"
 #include "hwy/foreach_target.h"
 #include "kernels/highway/dynamic/floats-inl.h"
+#include "kernels/highway/simd/math-inl.h"
 #include "kernels/highway/simd/partial-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
-// Min and Max return their second operand if the first is NaN, so NaN is left out.
+// NaN is left out. With NEON's Min and Max a signalling one would replace what was found before it.
 DynamicQuantization::Fit FitRange(DynamicQuantization quantization, const float* input, size_t size) {
   constexpr size_t kChains = 4;  // Hides the latency of each.
   Floats least[kChains], greatest[kChains];
   Unrolled<kChains>([&](size_t c) BITLANE_INLINED { least[c] = greatest[c] = hn::Zero(kF32); });
   const auto take = [&](size_t c, Floats values) BITLANE_INLINED {
-    least[c] = hn::Min(values, least[c]);
-    greatest[c] = hn::Max(values, greatest[c]);
+    least[c] = math::AtMost(least[c], values);
+    greatest[c] = math::AtLeast(greatest[c], values);
   };
   size_t i = 0;
   for (; i + kChains * kLanes <= size; i += kChains * kLanes) {

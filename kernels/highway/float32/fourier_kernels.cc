@@ -18,6 +18,17 @@ constexpr hn::ScalableTag<double> kDoubles;
 constexpr hn::Rebind<float, decltype(kDoubles)> kHalfFloats;
 constexpr size_t kDoubleLanes = hn::MaxLanes(kDoubles);
 
+// GCC 12 for aarch64 never finishes compiling Highway's own for vectors of one double.
+template <typename D>
+HWY_INLINE void StoreSideBySide(hn::Vec<D> a, hn::Vec<D> b, D d, double* to) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    to[0] = hn::GetLane(a);
+    to[1] = hn::GetLane(b);
+  } else {
+    hn::StoreInterleaved2(a, b, d, to);
+  }
+}
+
 // Pease's form of the radix-2 transform. Every stage pairs point i with point i + half and writes the results side by
 // side, so all stages fill whole vectors. `from` and `to` hold the real parts and then the imaginary ones. Returns
 // whichever ends up with the transform, in bit-reversed order. Products are not fused, so all targets agree.
@@ -34,9 +45,8 @@ const double* TransformPoints(D d, const FourierTables& tables, double* from, do
       const auto a_re = hn::Load(d, from + i), a_im = hn::Load(d, from + points + i);
       const auto b_re = hn::Load(d, from + half + i), b_im = hn::Load(d, from + points + half + i);
       const auto re = hn::Sub(a_re, b_re), im = hn::Sub(a_im, b_im);
-      hn::StoreInterleaved2(hn::Add(a_re, b_re), hn::Sub(hn::Mul(re, cosine), hn::Mul(im, sine)), d, to + 2 * i);
-      hn::StoreInterleaved2(hn::Add(a_im, b_im), hn::Add(hn::Mul(re, sine), hn::Mul(im, cosine)), d,
-                            to + points + 2 * i);
+      StoreSideBySide(hn::Add(a_re, b_re), hn::Sub(hn::Mul(re, cosine), hn::Mul(im, sine)), d, to + 2 * i);
+      StoreSideBySide(hn::Add(a_im, b_im), hn::Add(hn::Mul(re, sine), hn::Mul(im, cosine)), d, to + points + 2 * i);
     }
   }
   return from;
