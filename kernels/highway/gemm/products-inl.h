@@ -77,7 +77,8 @@ class SharedQuad {
   HWY_INLINE explicit SharedQuad(const void* bytes) { std::memcpy(&quad_, bytes, sizeof(quad_)); }
 
   HWY_INLINE void AccumulateInto(I32& sums, I8 weights) const {
-    asm(BITLANE_ALLOW_SDOT "sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums.raw) : "w"(weights.raw), "w"(quad_));
+    // Unless it is volatile, GCC loads all of a step's quads first and runs out of registers.
+    asm volatile(BITLANE_ALLOW_SDOT "sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums.raw) : "w"(weights.raw), "w"(quad_));
   }
 
  private:
