@@ -48,12 +48,15 @@ def sample_inputs(model: Path) -> Arrays:
     if (data := model.with_name("data.npz")).exists():
         return [np.load(data)[f"in{i}"][0] for i in range(len(inputs))]
     random = np.random.default_rng(0)
-    return [
-        random.integers(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max, x.shape, x.dtype, endpoint=True)
-        if np.issubdtype(x.dtype, np.integer)
-        else random.standard_normal(x.shape).astype(x.dtype)
-        for x in inputs
-    ]
+
+    def noise(x: bitlane.TensorInfo) -> np.ndarray:
+        if not np.issubdtype(x.dtype, np.integer):
+            return random.standard_normal(x.shape).astype(x.dtype)
+        if np.dtype(x.dtype).itemsize >= 4:  # Wide integers are indices.
+            return random.integers(0, 2, x.shape, x.dtype)
+        return random.integers(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max, x.shape, x.dtype, endpoint=True)
+
+    return [noise(x) for x in inputs]
 
 
 def label_of(model: Path) -> str:

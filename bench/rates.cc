@@ -9,6 +9,11 @@
 
 #include "benchmark/benchmark.h"
 #include "engine/dispatch/isa.h"
+#include "engine/dispatch/weight_store.h"
+#include "engine/executor/program.h"
+#include "engine/model/options.h"
+#include "graph/builder.h"
+#include "graph/ops/conv.h"
 #include "kernels/highway/conv/conv_layer.h"
 
 namespace bitlane::highway {
@@ -77,6 +82,14 @@ std::vector<std::byte> BellShaped(ElementType type, int64_t count, int64_t centr
   return bytes;
 }
 
+void ReportTasks(benchmark::State& state, int64_t target, const Effort& effort) {
+  for (size_t task = 0; task < kTaskCount; ++task) {
+    const std::string name(NameOf(static_cast<Task>(task)));
+    state.counters["count " + name] = effort.counts()[task];
+    state.counters["rate " + name] = ProfileOf(target).rates[task];
+  }
+}
+
 void TimeLayer(benchmark::State& state, int64_t target, const ConvShape& shape, const ConvParams& params,
                const std::shared_ptr<const ConvLayer>& layer) {
   const auto input =
@@ -91,27 +104,52 @@ void TimeLayer(benchmark::State& state, int64_t target, const ConvShape& shape, 
   const AlignedBuffer scratch(layer->scratch_bytes());
   while (state.KeepRunning())
     layer->Run(weights, {input.data(), {}, output.data(), scratch.data(), [](Range, Range) {}}, 0, layer->work());
+  ReportTasks(state, target, layer->effort());
+}
 
-  const Effort effort = layer->effort();
-  for (size_t task = 0; task < kTaskCount; ++task) {
-    const std::string name(NameOf(static_cast<Task>(task)));
-    state.counters["count " + name] = effort.counts()[task];
-    state.counters["rate " + name] = ProfileOf(target).rates[task];
-  }
+// oneDNN's integer convolution is no ConvLayer, so it runs as a graph of one node. Without VNNI it takes only INT4
+// weights, which it multiplies as it would int8 ones.
+void TimeLibrary(benchmark::State& state, const Backend* backend, int64_t target, const ConvShape& shape,
+                 const ConvParams& params) {
+  const ElementType weights = ProfileOf(target).has_dot_products() ? ElementType::kInt8 : ElementType::kInt4;
+  const TensorType filter = {weights,
+                             {shape.output_channels, shape.filter_height, shape.filter_width, shape.group_channels}};
+  const TensorType image = {shape.input_type, {1, shape.input_height, shape.input_width, shape.input_channels}};
+  GraphBuilder builder;
+  const std::vector<ValueId> operands = {
+      builder.AddInput(image).value(), builder.AddConstant(filter, BellShaped(weights, filter.count(), 0)),
+      builder.AddConstant({ElementType::kInt32, {shape.output_channels}}, std::vector<int32_t>(shape.output_channels))};
+  const std::vector<ValueId> results = builder.AddMulti(ops::Conv{params}, operands).value();
+  const Graph graph = std::move(builder).Finish(results);
+  WeightStore store;
+  const absl::StatusOr<Program> program =
+      Program::Compile(graph, {.backends = {backend}, .target = target, .weights = &store});
+  if (!program.ok()) return state.SkipWithMessage(std::string(program.status().message()));
+
+  const auto input = BellShaped(shape.input_type, image.count(), params.input_zero_point);
+  const AlignedBuffer output(graph.values[results[0]].type.bytes()), memory(program->memory_bytes());
+  const std::vector<const std::byte*> inputs = {input.data()};
+  const std::vector<std::byte*> outputs = {output.data()};
+  while (state.KeepRunning()) program->Run(inputs, outputs, memory.data(), {}).IgnoreError();
+  ReportTasks(state, target, program->steps()[0].offer.effort);
 }
 
 bool RegisterRates() {
+  const auto library = std::ranges::find(AllBackends(), "onednn", &Backend::name);
   for (const Isa& isa : AvailableIsas()) {
     for (const ElementType type : {ElementType::kInt8, ElementType::kInt16}) {
       for (const RateCase& c : kRateCases) {
         const ConvShape shape = ShapeOf(c, type);
         const ConvParams params = ParamsOf(c, shape);
-        for (const auto& layer : ConvLayersFor(isa.target, shape, params)) {
-          const std::string name =
-              absl::StrCat("rates/", isa.name, "/", Traits(type).name, " ", c.side, "x", c.side, "x", c.inputs, " to ",
-                           shape.output_channels, " by ", c.taps, " stride ", c.stride, "/", layer->name());
-          benchmark::RegisterBenchmark(name, TimeLayer, isa.target, shape, params, layer);
-        }
+        const std::string name =
+            absl::StrCat("rates/", isa.name, "/", Traits(type).name, " ", c.side, "x", c.side, "x", c.inputs, " to ",
+                         shape.output_channels, " by ", c.taps, " stride ", c.stride, "/");
+        for (const auto& layer : ConvLayersFor(isa.target, shape, params))
+          benchmark::RegisterBenchmark(name + layer->name(), TimeLayer, isa.target, shape, params, layer);
+        // oneDNN always uses the best instruction set.
+        if (library != AllBackends().end() && &isa == &AvailableIsas().front() && type == ElementType::kInt8 &&
+            c.outputs > 0)
+          benchmark::RegisterBenchmark(name + "onednn", TimeLibrary, *library, isa.target, shape, params);
       }
     }
   }

@@ -22,7 +22,7 @@ py::dict TimedStepFields(const debug::TimedStep& step) {
   return py::dict("layers"_a = step.layers, "ops"_a = ToList(step.ops, ToText), "backend"_a = step.backend,
                   "kernel"_a = step.kernel, "declined"_a = declined, "depth"_a = step.depth, "calls"_a = step.calls,
                   "macs"_a = step.macs, "nanoseconds"_a = step.nanoseconds,
-                  "estimated_nanoseconds"_a = step.estimated_nanoseconds);
+                  "estimated_nanoseconds"_a = step.estimated_nanoseconds, "tasks"_a = step.tasks);
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ class TimedStep:
     macs: int
     nanoseconds: int
     estimated_nanoseconds: float
+    tasks: dict[str, float]  # What the estimate is made of: how often it does each kind of work.
 
 
 def layers(session: Session) -> list[Layer]:

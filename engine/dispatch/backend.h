@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,9 +12,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/effort.h"
 #include "engine/dispatch/step.h"
 #include "graph/budget.h"
 #include "graph/graph.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane {
 
@@ -51,12 +54,22 @@ struct Site {
   bool FeedsOnlyNext() const {
     return index + 1 < graph.nodes.size() && std::cmp_equal(last_reader[node().outputs[0]], index + 1);
   }
+
+  const highway::CpuProfile& cpu() const { return highway::ProfileOf(options.target); }
+
+  // Entering a step, and going once through the node's first input and its first output.
+  Effort OnePass() const { return cpu().Traffic(input(0).type.bytes(), output().type.bytes()).Add(Task::kCall); }
+
+  // What a step that would change its first input in place must add, if that is the caller's and so gets copied.
+  Effort CopyOfCallersInput() const {
+    return std::ranges::count(graph.inputs, node().inputs[0]) > 0 ? OnePass() : Effort();
+  }
 };
 
 // A backend's way to run the nodes from a site onwards, with exactly the reference's integer results.
 struct Offer {
   std::string kernel;
-  double cost = 0;  // Estimated nanoseconds on one core.
+  Effort effort = {};  // With typical data. The CPU's profile turns it into a cost.
 
   // Does the costly part, such as packing weights. Only the winning offer's is called, while the site still exists.
   // It may still decline.

@@ -51,14 +51,16 @@ absl::StatusOr<Choice> Choose(const Site& site, const std::vector<Choice>& later
       verdicts.emplace_back(backend->name, offers.status().message());
       continue;
     }
-    const Offer& cheapest = *std::ranges::min_element(*offers, {}, &Offer::cost);
+    const auto cost_of = [&](const Offer& offer) { return site.cpu().Nanoseconds(offer.effort); };
+    const Offer& cheapest = *std::ranges::min_element(*offers, {}, cost_of);
     verdicts.emplace_back(backend->name, absl::StrCat(cheapest.kernel, " would be slower (about ",
-                                                      std::round(cheapest.cost / 10) / 100, " us)"));
+                                                      std::round(cost_of(cheapest) / 10) / 100, " us)"));
     for (Offer& offer : *offers) {
-      const double total = offer.cost + later[site.index + offer.node_count].total_cost;
+      const double cost = cost_of(offer), total = cost + later[site.index + offer.node_count].total_cost;
       if (total >= best.total_cost) continue;
       best.total_cost = total;
       best.first.backend = backend->name;
+      best.first.cost = cost;
       best.first.offer = std::move(offer);
     }
   }

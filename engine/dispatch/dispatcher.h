@@ -15,7 +15,8 @@ namespace bitlane {
 struct PlannedStep {
   std::unique_ptr<Step> step;  // Null for a view, which the memory plan realizes.
   std::string_view backend;
-  Offer offer;  // The one taken, with its inputs and outputs filled in.
+  Offer offer;      // The one taken, with its inputs and outputs filled in.
+  double cost = 0;  // Estimated nanoseconds on one core.
   std::vector<Source> sources;
   int64_t macs = 0;  // The multiply-accumulates of one call, outside its subgraphs.
   std::vector<std::pair<std::string_view, std::string>> declined;  // Each other backend, and why it lost.

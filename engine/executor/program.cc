@@ -32,17 +32,17 @@ constexpr int64_t kLeastSliceUnits = 16;
 constexpr size_t kArenaBase = 1, kStateBase = 2, kFirstInputBase = 3;
 
 // The fewest units of work that are worth handing to another thread.
-int64_t Grain(const Offer& offer) {
-  return 1 + static_cast<int64_t>(kLeastPartCost * static_cast<double>(offer.work) / (offer.cost + 1));
+int64_t Grain(const PlannedStep& step) {
+  return 1 + static_cast<int64_t>(kLeastPartCost * static_cast<double>(step.offer.work) / (step.cost + 1));
 }
 
-bool IsShared(const Offer& offer) { return offer.work >= 2 * Grain(offer); }
+bool IsShared(const PlannedStep& step) { return step.offer.work >= 2 * Grain(step); }
 
 // Each slice leaves every thread several units, so that all end at about the same time.
-int64_t SliceCount(const Offer& offer, int threads) {
+int64_t SliceCount(const PlannedStep& step, int threads) {
   const auto count = [&](double cost, int64_t least_units) {
-    const auto wanted = static_cast<int64_t>(std::min(offer.cost / (cost * threads), kMostSlices));
-    return std::min(wanted, offer.work / (least_units * threads));
+    const auto wanted = static_cast<int64_t>(std::min(step.cost / (cost * threads), kMostSlices));
+    return std::min(wanted, step.offer.work / (least_units * threads));
   };
   return std::max({int64_t{1}, count(kSliceCost, kLeastSliceUnits), count(kLongestSliceCost, threads == 1 ? 1 : 4)});
 }
@@ -51,7 +51,7 @@ absl::Status RunShared(const PlannedStep& planned, const Call& whole, size_t scr
   const RunContext alone = {.state = whole.context.state, .cancelled = whole.context.cancelled};
   std::mutex mutex;
   absl::Status failure;
-  whole.context.team->Share(whole.end - whole.begin, Grain(planned.offer), [&](int64_t begin, int64_t end, int member) {
+  whole.context.team->Share(whole.end - whole.begin, Grain(planned), [&](int64_t begin, int64_t end, int member) {
     std::byte* scratch = whole.scratch + member * scratch_stride;
     const Call call = {whole.inputs, whole.outputs, scratch, whole.begin + begin, whole.begin + end, alone};
     if (absl::Status status = WithoutExceptions([&] { return planned.step->Run(call); }); !status.ok()) {
@@ -96,11 +96,11 @@ absl::StatusOr<Program> Program::Compile(const Graph& graph, const PlanOptions& 
     const PlannedStep& planned = program.steps_[index];
     const Offer& offer = planned.offer;
     if (!planned.step) continue;
-    total_cost += offer.cost;
-    const int64_t slices = SliceCount(offer, options.threads);
+    total_cost += planned.cost;
+    const int64_t slices = SliceCount(planned, options.threads);
     for (int64_t slice = 0; slice < slices; ++slice) {
       const bool pauses = since_pause >= kCostBetweenPauses;
-      since_pause = (pauses ? 0 : since_pause) + offer.cost / static_cast<double>(slices);
+      since_pause = (pauses ? 0 : since_pause) + planned.cost / static_cast<double>(slices);
       program.launches_.push_back({.step = planned.step.get(),
                                    .first_operand = program.operands_.size(),
                                    .begin = offer.work * slice / slices,
@@ -108,13 +108,13 @@ absl::StatusOr<Program> Program::Compile(const Graph& graph, const PlanOptions& 
                                    .index = index,
                                    .input_count = static_cast<uint32_t>(offer.inputs.size()),
                                    .output_count = static_cast<uint32_t>(offer.outputs.size()),
-                                   .is_shared = IsShared(offer),
+                                   .is_shared = IsShared(planned),
                                    .pauses = pauses});
     }
     for (const auto* ids : {&offer.inputs, &offer.outputs}) {
       for (const ValueId id : *ids) program.operands_.push_back(operand_at(plan.places[id]));
     }
-    size_t& most = IsShared(offer) ? program.scratch_stride_ : unshared_scratch;
+    size_t& most = IsShared(planned) ? program.scratch_stride_ : unshared_scratch;
     most = std::max(most, RoundUp(offer.scratch_bytes, kCacheLine));
     most_operands = std::max(most_operands, offer.inputs.size() + offer.outputs.size());
   }

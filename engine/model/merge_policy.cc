@@ -6,29 +6,34 @@
 #include "graph/ops/control.h"
 #include "graph/ops/lstm.h"
 #include "graph/work.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::internal {
 namespace {
 
-// The nanoseconds that a batch spends only once: on starting steps, and on reading weights from beyond the L1 cache.
-double FixedCost(const Graph& graph) {
-  constexpr double kStep = 100;
-  double cost = 0;
+// What a batch does only once: starting steps, and reading weights from beyond the L1 cache.
+Effort FixedEffort(const Graph& graph) {
+  // Weights that serve one row take about three times as long as their lines alone, since no product shares a load.
+  constexpr double kLinesPerByte = 3.0 / kCacheLine, kCallsPerStep = 1.7;
+  Effort effort;
   for (const Node& node : graph.nodes) {
     const auto input = [&](size_t i) -> const TensorType& { return graph.values[node.inputs[i]].type; };
-    const auto reading = [&](size_t i) { return highway::kWeightByteCost * static_cast<double>(input(i).bytes()); };
-    if (!node.op.is_view()) cost += kStep;
+    const auto read = [&](size_t i, int64_t times) {
+      effort.Add(Task::kNearLine, kLinesPerByte, input(i).bytes(), times);
+    };
+    if (!node.op.is_view()) effort.Add(Task::kCall, kCallsPerStep);
     if (const auto* scan = node.op.As<ops::Scan>()) {
-      cost += static_cast<double>(input(0).shape[0]) * FixedCost(*scan->body);
+      effort.Add(FixedEffort(*scan->body), static_cast<double>(input(0).shape[0]));
     } else if (const auto* lstm = node.op.As<ops::IntegerLstm>()) {
-      const auto steps = static_cast<double>(input(ops::IntegerLstm::kInput).shape[lstm->time_major ? 0 : 1]);
-      cost += reading(ops::IntegerLstm::kInputWeights) + steps * (kStep + reading(ops::IntegerLstm::kRecurrentWeights));
+      const int64_t steps = input(ops::IntegerLstm::kInput).shape[lstm->time_major ? 0 : 1];
+      effort.Add(Task::kCall, kCallsPerStep, steps);
+      read(ops::IntegerLstm::kInputWeights, 1);
+      read(ops::IntegerLstm::kRecurrentWeights, steps);
     } else if (Macs(graph, node) > 0) {
-      for (size_t i = 0; i < node.inputs.size(); ++i) cost += graph.values[node.inputs[i]].constant ? reading(i) : 0;
+      for (size_t i = 0; i < node.inputs.size(); ++i) read(i, graph.values[node.inputs[i]].constant ? 1 : 0);
     }
   }
-  return cost;
+  return effort;
 }
 
 // A plan for another batch size may choose other float kernels, whose last bits could change an integer output.
@@ -43,18 +48,18 @@ bool RoundsFloatsToIntegers(const Graph& graph) {
 
 }  // namespace
 
-size_t LargestBatch(const Graph& graph, std::span<const Variable> variables, const Program& program, size_t max_batch,
-                    const BuildContext& context) {
+size_t LargestBatch(const Graph& graph, std::span<const Variable> variables, const Program& program,
+                    const highway::CpuProfile& cpu, size_t max_batch, const BuildContext& context) {
   constexpr double kLeastSaving = 0.2;
   constexpr size_t kMostBytes = 4 << 20;  // Past this, what a batch computes no longer stays in the caches.
 
   double cost = 0;
-  for (const PlannedStep& step : program.steps()) cost += step.offer.cost;
+  for (const PlannedStep& step : program.steps()) cost += step.cost;
   size_t bytes = 1;
   for (const Variable& variable : variables) bytes += variable.type.bytes();
   for (const Value& value : graph.values) bytes = std::max(bytes, value.constant ? 0 : 2 * value.type.bytes());
   const size_t largest = std::min(max_batch, kMostBytes / bytes);
-  const bool pays = largest > 1 && FixedCost(graph) >= kLeastSaving * cost;
+  const bool pays = largest > 1 && cpu.Nanoseconds(FixedEffort(graph)) >= kLeastSaving * cost;
   return pays && !RoundsFloatsToIntegers(graph) && Batch(graph, variables, 2, context).ok() ? largest : 1;
 }
 

@@ -168,7 +168,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   plan->kept = std::move(stage.kept);
   constexpr double kLongestTime = 1e18;
   double cost = 0;
-  for (const PlannedStep& step : plan->program.steps()) cost += step.offer.cost;
+  for (const PlannedStep& step : plan->program.steps()) cost += step.cost;
   plan->nanoseconds = static_cast<int64_t>(std::min(kLongestTime, cost));
   plan->operations = Operations(graph);
   plan->own_bytes = weights.unshared_bytes();
@@ -176,7 +176,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   if (key.traced && !stage.asks) {
     for (const ValueId id : graph.outputs) plan->traced.push_back(DescribeTensor(graph.values[id], entry.names));
   } else if (key.batch == 1 && !stage.asks && key.answers.empty()) {
-    plan->largest_batch = LargestBatch(graph, model.variables, plan->program, options_.max_batch, NewContext());
+    plan->largest_batch = LargestBatch(graph, model.variables, plan->program, highway::ProfileOf(options.target),
+                                       options_.max_batch, NewContext());
   }
   plan->variables = std::move(model.variables);
   plan->state_offsets = std::move(options.state_offsets);

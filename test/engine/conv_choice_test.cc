@@ -31,7 +31,12 @@ constexpr SquareConv kFirstLayer = {224, 3, 32, 3, 2}, kLargeFirstLayer = {224, 
                      kDeepPointwise = {14, 512, 512}, kDepthwise3x3 = {56, 144, 144, 3, 1, 144},
                      kOneOutput = {1, 4096, 1};
 
-Offer CheapestOffer(int64_t target, const SquareConv& c, ElementType weights = ElementType::kInt8) {
+struct Cheapest {
+  std::string kernel;
+  double cost;
+};
+
+Cheapest CheapestOffer(int64_t target, const SquareConv& c, ElementType weights = ElementType::kInt8) {
   GraphBuilder builder;
   const auto zeros = [&](const TensorType& type) { return builder.AddConstant(type, AllocateBytes(type.bytes())); };
   const WindowAxis axis = {c.stride, 1, c.taps / 2, c.taps / 2};
@@ -43,7 +48,9 @@ Offer CheapestOffer(int64_t target, const SquareConv& c, ElementType weights = E
   const Graph graph = std::move(builder).Finish(outputs);
   const std::vector<int32_t> last_reader(graph.values.size(), 1);
   const PlanOptions options = {.backends = {}, .target = target};
-  return std::ranges::min(highway::kBackend.offer({graph, 0, last_reader, options}).value(), {}, &Offer::cost);
+  const auto cost_of = [&](const Offer& offer) { return highway::ProfileOf(target).Nanoseconds(offer.effort); };
+  const Offer best = std::ranges::min(highway::kBackend.offer({graph, 0, last_reader, options}).value(), {}, cost_of);
+  return {best.kernel, cost_of(best)};
 }
 
 void ExpectKernel(const SquareConv& layer, const std::vector<int64_t>& targets, const std::string& kernel) {

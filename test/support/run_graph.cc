@@ -20,7 +20,8 @@ namespace {
 // The reference backend, for what no other takes.
 Offers LastResort(const Site& site) {
   BITLANE_ASSIGN_OR_RETURN(std::vector<Offer> offers, reference::kBackend.offer(site));
-  for (Offer& offer : offers) offer.cost = offer.prepare ? 1e12 : 0;  // A view is no step.
+  for (Offer& offer : offers)
+    offer.effort = Effort().Add(Task::kScalar, offer.prepare ? 1e12 : 0);  // A view is no step.
   return offers;
 }
 
@@ -30,7 +31,7 @@ thread_local std::string_view preferred_kernel;
 
 Offers Preferring(const Site& site) {
   BITLANE_ASSIGN_OR_RETURN(std::vector<Offer> offers, preferred_backend->offer(site));
-  for (Offer& offer : offers) offer.cost += offer.kernel.starts_with(preferred_kernel) ? 0 : 1e10;
+  for (Offer& offer : offers) offer.effort.Add(Task::kScalar, offer.kernel.starts_with(preferred_kernel) ? 0 : 1e10);
   return offers;
 }
 

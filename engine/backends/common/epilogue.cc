@@ -29,7 +29,9 @@ void Epilogue::AddTo(Offer& offer) const {
 
   const pointwise::Estimate estimate = pointwise::EstimateOf(shared_->layer, group);
   absl::StrAppend(&offer.kernel, " + ", estimate.name);
-  offer.cost += estimate.cost;
+  offer.effort.Add(estimate.effort);
+  for (const ValueId id : group.inputs)
+    offer.effort.Add(Task::kFarLine, shared_->layer.cpu().FarLines(shared_->layer.graph.values[id].type.bytes()));
   offer.prepared_bytes += estimate.prepared_bytes;
   offer.node_count += node_count_;
   offer.inputs.insert(offer.inputs.end(), group.inputs.begin(), group.inputs.end());

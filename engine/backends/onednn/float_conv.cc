@@ -111,7 +111,7 @@ bool IsModest(const WindowAxis& axis, int64_t taps) {
          std::max(axis.pad_before, axis.pad_after) < axis.Extent(taps);
 }
 
-absl::StatusOr<float32::Needs> Estimate(const Layer& layer) {
+absl::StatusOr<float32::Needs> Estimate(const Layer& layer, const highway::CpuProfile& cpu) {
   const auto& [y, x] = layer.op.As<ops::Conv>()->window;
   const Shape &input = layer.operands[0].type.shape, &filter = layer.operands[1].type.shape;
   if (!IsModest(y, filter[1]) || !IsModest(x, filter[2]) || filter[1] * filter[2] > 256) {
@@ -134,9 +134,13 @@ absl::StatusOr<float32::Needs> Estimate(const Layer& layer) {
     // For a depthwise layer this is below the truth, by as much as XNNPACK's estimate is.
     const bool depthwise = filter[3] == 1;
     constexpr size_t kCodeBytes = 64 << 10;
-    return float32::Needs{.nanoseconds = 1500 + layer.MultiplyAdds() / (wide ? (depthwise ? 90 : 45) : 25),
-                          .kernel_bytes = kCodeBytes + description.weights_desc().get_size(),
-                          .clone_bytes = description.scratchpad_desc().get_size()};
+    const double slowness = wide ? (depthwise ? 0.5 : 1.0) : 1.8;
+    return float32::Needs{
+        .effort = Effort()
+                      .Add(Task::kLibraryCall)
+                      .Add(Task::kFloatProduct, slowness, layer.MultiplyAdds() / static_cast<double>(cpu.lanes)),
+        .kernel_bytes = kCodeBytes + description.weights_desc().get_size(),
+        .clone_bytes = description.scratchpad_desc().get_size()};
   });
 }
 

@@ -98,7 +98,10 @@ Offers OfferFloatMatMul(const Site& site) {
   const int64_t products = ElementCount(BatchShape(site.output()));
   return std::vector<Offer>{{
       .kernel = "sgemm",
-      .cost = 500.0 * static_cast<double>(products) + static_cast<double>(output.count() * depth) / 25,
+      // sgemm has less to set up than a primitive, but packs both operands in every call.
+      .effort = site.OnePass()
+                    .Add(Task::kLibraryCall, products, 1.0 / 3)
+                    .Add(Task::kFloatProduct, 1.8 / static_cast<double>(site.cpu().lanes), output.count(), depth),
       .prepare = [site] { return std::make_unique<FloatMatMulStep>(site); },
       .work = products * DivideUp(output.shape.end()[-2], kBlockRows),
       .prepared_bytes = products * 4 * sizeof(int64_t),

@@ -171,25 +171,23 @@ absl::StatusOr<std::unique_ptr<Step>> Prepare(const Site& site, const ConvShape&
   return std::make_unique<ConvStep>(site, shape, std::move(product), std::move(weights), epilogue);
 }
 
-// Its microkernels have the same instructions as ours, and so at best the same rates. They pad the depth, and their
-// sums pass through L2 and are then copied into panels.
-double Cost(int64_t target, const ConvShape& shape, const Tiling& tiling) {
-  using highway::Task;
-  constexpr double kLibraryCall = 2500;  // Nanoseconds.
-  const highway::CpuProfile& cpu = highway::ProfileOf(target);
+// The library's own work has rates of its own. Its microkernels pad the depth, and their sums pass through L2 and are
+// then copied into panels.
+Effort EffortOf(const highway::CpuProfile& cpu, const ConvShape& shape, const Tiling& tiling) {
   const size_t tiles = tiling.row_tiles * tiling.channel_tiles, rows = tiling.row_tiles * tiling.rows;
   const size_t panels = tiling.channel_tiles * tiling.channels / cpu.lanes, quads = RoundUp(tiling.depth, 64) / 4;
-  highway::Effort effort;
+  Effort effort;
+  effort.Add(Task::kCall).Add(Task::kLibraryCall, 5.0 / 3, tiles);  // Each also makes a stream and four memory objects.
   if (cpu.has_amx) {
-    effort.Add(Task::kTileProduct, tiling.row_tiles, DivideUp(tiling.rows, 16), quads / 16, panels);
+    effort.Add(Task::kLibraryTile, tiling.row_tiles, DivideUp(tiling.rows, 16), quads / 16, panels);
   } else {
-    effort.Add(Task::kByteProduct, rows, quads, panels).Add(Task::kWidenRun, rows, quads, panels);
+    effort.Add(Task::kLibraryProduct, rows, quads, panels);
   }
-  effort.Add(Task::kFarLine, tiling.row_tiles, cpu.FarLines(panels * quads * 4 * cpu.lanes));
-  effort.Add(Task::kGatherRun, rows, shape.filter_height)
+  return effort.Add(Task::kFarLine, tiling.row_tiles, cpu.FarLines(panels * quads * 4 * cpu.lanes))
+      .Add(Task::kFarLine, cpu.FarLines(shape.input_bytes()) + cpu.FarLines(rows * shape.output_channels))
+      .Add(Task::kGatherRun, rows, shape.filter_height)
       .Add(Task::kCopy, rows, 2, DivideUp(quads, cpu.lanes) + panels)
       .Add(Task::kStoreBytes, rows, panels);
-  return kLibraryCall * static_cast<double>(tiles) + cpu.Nanoseconds(effort);
 }
 
 }  // namespace
@@ -203,6 +201,11 @@ Offers OfferIntegerConv(const Site& site) {
       site.node().op.As<ops::Conv>()->weight_zero_point != 0) {
     return Decline("the weights are not constant, signed and symmetric");
   }
+  // Reading the weights then takes most of the time, whoever multiplies. It would only pack them again for each shape.
+  constexpr int64_t kMostSharedRows = 32;
+  if (shape.output_pixels() <= kMostSharedRows &&
+      std::ranges::count(site.options.backends, "highway", &Backend::name) > 0)
+    return Decline("highway shares one copy of the weights between all shapes");
   if (!HasVnni() && shape.filter_type != ElementType::kInt4)
     return Decline("without VNNI, pairs of int8 products saturate at 16 bits");
   // Without VNNI some of its kernels pass sums through float32.
@@ -213,7 +216,7 @@ Offers OfferIntegerConv(const Site& site) {
   const highway::Epilogue epilogue(site);
   Offer offer = {
       .kernel = absl::StrCat("matmul ", shape.TypeNames()),
-      .cost = Cost(site.options.target, shape, tiling),
+      .effort = EffortOf(site.cpu(), shape, tiling),
       .prepare = [site, shape, epilogue] { return Building([&] { return Prepare(site, shape, epilogue); }); },
       .work = static_cast<int64_t>(tiling.row_tiles * tiling.channel_tiles),
       .scratch_bytes = tiling.end,

@@ -22,9 +22,10 @@ Offers OfferUpdateSlice(const Site& site) {
                 {whole.element, whole.shape, call.outputs[0]},
                 [&](std::span<std::byte> bytes) { call.context.WillOverwrite(bytes); });
   };
-  Offer offer = {.kernel = "UpdateSlice",
-                 .cost = 100 + static_cast<double>(site.input(1).type.count()),
-                 .prepare = [run] { return MakeStep(run); }};
+  Offer offer = {
+      .kernel = "UpdateSlice",
+      .effort = site.CopyOfCallersInput().Add(Task::kCall, 2).Add(Task::kScalar, 2, site.input(1).type.count()),
+      .prepare = [run] { return MakeStep(run); }};
   // Writing in place would change another operand that is the same value.
   if (const auto& inputs = site.node().inputs; std::ranges::count(inputs, inputs[0]) == 1) {
     offer.in_place = inputs[0];

@@ -28,12 +28,14 @@ class KernelStep final : public Step {
   std::vector<TensorType> inputs_, outputs_;
 };
 
-// Scalar code takes about a nanosecond for a multiply-add, a fifth of that for a comparison or an addition, and several
-// for each element that it reads or writes.
-double EstimateCost(const Site& site) {
+// Scalar code takes about two turns for a multiply-add, less than half of one for a comparison or an addition, and
+// several for each element that it reads or writes.
+Effort EffortOf(const Site& site) {
   const NodeWork work = WorkOf(site.graph, site.node());
   const auto macs = static_cast<double>(work.macs);
-  return 100 + 3 * work.read + 5 * work.written + macs + 0.2 * (work.turns - macs);
+  return Effort()
+      .Add(Task::kCall, 2)
+      .Add(Task::kScalar, 6 * work.read + 10 * work.written + 2 * macs + 0.4 * (work.turns - macs));
 }
 
 }  // namespace
@@ -42,7 +44,7 @@ void Registry::AddKernel(std::type_index type, Kernel kernel, size_t (*scratch_b
   offers_[type] = [kernel = std::move(kernel), scratch_bytes](const Site& site) -> Offers {
     return std::vector<Offer>{{
         .kernel = std::string(site.node().op.name()),
-        .cost = EstimateCost(site),
+        .effort = EffortOf(site),
         .prepare = [kernel, site] { return std::make_unique<KernelStep>(kernel, site); },
         .scratch_bytes = scratch_bytes == nullptr ? 0 : scratch_bytes(site),
     }};

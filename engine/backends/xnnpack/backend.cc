@@ -5,7 +5,9 @@
 
 #include "engine/backends/common/float32/offer.h"
 #include "engine/backends/xnnpack/translate.h"
+#include "graph/ops/normalize.h"
 #include "graph/ops/pool.h"
+#include "graph/ops/reduce.h"
 
 namespace bitlane::xnnpack {
 namespace {
@@ -31,15 +33,21 @@ class RuntimeKernel final : public float32::Kernel {
   Runtime runtime_;
 };
 
-absl::StatusOr<float32::Needs> Estimate(const float32::Layer& layer) {
+absl::StatusOr<float32::Needs> Estimate(const float32::Layer& layer, const highway::CpuProfile& cpu) {
   if (layer.output.size() > XNN_MAX_TENSOR_DIMS) return Decline("more than ", XNN_MAX_TENSOR_DIMS, " axes");
   BITLANE_ASSIGN_OR_RETURN(const Subgraph subgraph, Translate(layer));
   const PoolWindow* pool = ops::PoolWindowOf(layer.op);
   const double pooled =
       pool == nullptr ? 0 : static_cast<double>(ElementCount(layer.output)) * pool->height * pool->width;
-  return float32::Needs{.nanoseconds = 150 + layer.MultiplyAdds() / 30 + pooled / 15,
-                        .clone_bytes = subgraph.fixed_bytes,
-                        .image_bytes = subgraph.image_bytes};
+  const auto lanes = static_cast<double>(cpu.lanes);
+  Effort effort;
+  effort.Add(Task::kCall, 1.5)
+      .Add(Task::kFloatProduct, 1.5, layer.MultiplyAdds() / lanes)
+      .Add(Task::kInstruction, 4, pooled / lanes);
+  // It calls a microkernel for each result of a reduction, and three for each row of a softmax.
+  if (layer.op.As<ops::Reduce>()) effort.Add(Task::kScalar, 10, ElementCount(layer.output));
+  if (layer.op.As<ops::Softmax>()) effort.Add(Task::kScalar, 60, ElementCount(layer.output) / layer.output.back());
+  return float32::Needs{.effort = effort, .clone_bytes = subgraph.fixed_bytes, .image_bytes = subgraph.image_bytes};
 }
 
 // A runtime packs weights for itself, so it has nothing to put in the store.

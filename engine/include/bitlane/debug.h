@@ -37,7 +37,8 @@ struct TimedStep {
 
   // Of all its calls together, without the steps within it.
   int64_t calls = 0, macs = 0, nanoseconds = 0;
-  double estimated_nanoseconds = 0;  // On one core, as the dispatcher priced it.
+  double estimated_nanoseconds = 0;          // On one core, as the dispatcher priced it.
+  std::map<std::string, double> tasks = {};  // What that estimate is made of: how often it does each kind of work.
 };
 
 struct TimedRun {

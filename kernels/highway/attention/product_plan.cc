@@ -5,7 +5,7 @@
 
 #include "kernels/amx/tile_gemm.h"
 #include "kernels/highway/simd/cpu_profile.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/targets.h"
 
 namespace bitlane::highway {
 namespace {
@@ -22,7 +22,7 @@ ProductForm FormFor(int64_t target, ElementType a, ElementType b) {
   if (a == ElementType::kFloat32) return ProductForm::kFloats;
   const bool bytes = Traits(a).bytes == 1 && Traits(b).bytes == 1;
   // On x86 these kernels have dot products only where Highway's target does.
-  const bool has_dots = TraitsOf(target).byte_products == ByteProducts::kExactQuads || ProfileOf(target).signed_inputs;
+  const bool has_dots = ProfileOf(VectorTarget(target)).has_dot_products() || ProfileOf(target).signed_inputs;
   return bytes && has_dots ? ProductForm::kBytes : ProductForm::kWords;
 }
 
@@ -30,7 +30,7 @@ ProductForm FormFor(int64_t target, ElementType a, ElementType b) {
 
 ProductPlan::ProductPlan(int64_t target, ElementType a_type, ElementType b_type, StridedProduct product)
     : target(target),
-      lanes(TraitsOf(target).lanes),
+      lanes(ProfileOf(target).lanes),
       a_type(a_type),
       b_type(b_type),
       product(std::move(product)),
@@ -50,16 +50,24 @@ bool ProductPlan::UsesAmx(size_t rows) const {
          groups() >= amx::kLeastQuads && rows * groups() * panels() >= kLeastProducts;
 }
 
-// Counts vector instructions. A multiply-add of floats can start on two of a core's three ports.
-double ProductPlan::Cost() const {
+// The factors count the instructions of the kernels.
+Effort ProductPlan::effort() const {
   const RowBlocks all = blocks();
-  const auto rows = static_cast<double>(all.rows), vectors = static_cast<double>(panels() * groups());
-  const double per_product = form == ProductForm::kFloats ? (few_rows ? 2 : 1.3) : wide ? 3 : 1.5;
-  const double per_result = form == ProductForm::kFloats ? 2 : wide ? 30 : 8;
-  const double packing = few_rows ? 0 : 8 * vectors / static_cast<double>(all.run);
-  return 100 * static_cast<double>(all.count()) +
-         rows * TraitsOf(target).instruction_cost *
-             (per_product * vectors + per_result * static_cast<double>(panels()) + packing);
+  const size_t vectors = panels() * groups();
+  Effort effort;
+  effort.Add(Task::kCall, 2, all.count());
+  if (!few_rows) effort.Add(Task::kInstruction, 8, all.rows / all.run, vectors);  // Packing.
+  if (form == ProductForm::kFloats) {
+    return effort.Add(Task::kFloatProduct, few_rows ? 2 : 1.2, all.rows, vectors)
+        .Add(Task::kInstruction, 2, all.rows, panels());
+  }
+  if (const size_t rows = all.size(0); UsesAmx(rows)) {
+    effort.Add(Task::kTileProduct, all.count(), DivideUp(rows, amx::kTileSize), DivideUp(groups(), amx::kTileSize),
+               panels());
+  } else {
+    effort.Add(Task::kInstruction, wide ? 3 : 1.7, all.rows, vectors);
+  }
+  return effort.Add(Task::kInstruction, wide ? 30 : 12, all.rows, panels());
 }
 
 }  // namespace bitlane::highway

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/aligned_buffer.h"
+#include "base/effort.h"
 #include "base/strided_product.h"
 #include "kernels/highway/attention/tile_kernels.h"
 
@@ -50,8 +51,7 @@ struct ProductPlan {
   // Whether a block of so many rows is multiplied on AMX.
   bool UsesAmx(size_t rows) const;
 
-  // Nanoseconds.
-  double Cost() const;
+  Effort effort() const;
 
   int64_t target;
   size_t lanes;

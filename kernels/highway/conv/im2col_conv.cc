@@ -76,7 +76,7 @@ Effort Im2colConv::effort() const {
   }
   // Packing moves a quad at a time, each at about the cost of a copied vector.
   if (!constant_filter_) group.Add(Task::kCopy, gemm_.packed_bytes() / 4);
-  group.Add(Task::kFarLine, gemm_.cpu().FarLines(gemm_.packed_bytes()));
+  group.Add(gemm_.EffortOfWeights(pixels));
   return Effort().Add(Task::kCall).Add(group, static_cast<double>(shape_.groups()));
 }
 

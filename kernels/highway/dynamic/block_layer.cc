@@ -31,10 +31,10 @@ BlockLayer::BlockLayer(int64_t target, size_t rows, const WeightFormat& format, 
 }
 
 // Unpacking and scaling add about a half to the products.
-double BlockLayer::Cost() const {
+Effort BlockLayer::effort() const {
   Effort effort;
   effort.Add(Task::kCall).Add(Task::kByteProduct, 1.5, split_.rows, panels_.panels, panels_.runs * kRunDepth / 4);
-  return ProfileOf(target_).Nanoseconds(effort.Add(Task::kFarLine, panels_.bytes() / kCacheLine));
+  return effort.Add(Task::kFarLine, panels_.bytes() / kCacheLine);
 }
 
 size_t BlockLayer::sums_bytes() const { return kBlockSumVectors * panels_.lanes * sizeof(float); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/effort.h"
 #include "kernels/highway/dynamic/block_kernels.h"
 #include "kernels/highway/dynamic/layer_parts.h"
 
@@ -16,7 +17,7 @@ class BlockLayer {
 
   std::string name() const { return absl::StrCat("dynamic gemm int", panels_.bits, " in blocks"); }
   std::string layout() const { return absl::StrCat("blocks ", panels_.lanes, " ", panels_.bits); }
-  double Cost() const;
+  Effort effort() const;
   size_t scratch_bytes() const { return sums_bytes() + tile_rows_ * panels_.runs * sizeof(BlockRun); }
   size_t packed_bytes() const { return terms_.end(); }
   int64_t work() const { return split_.work(); }

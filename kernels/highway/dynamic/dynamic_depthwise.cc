@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 namespace {
@@ -33,7 +33,7 @@ DynamicDepthwise::DynamicDepthwise(int64_t target, const ConvShape& shape, Float
       shape_(shape),
       bounds_(bounds),
       kernels_(FloatTapKernelsFor(target)),
-      pixel_floats_(RoundUp<size_t>(shape.output_channels, TraitsOf(target).lanes)),
+      pixel_floats_(RoundUp<size_t>(shape.output_channels, ProfileOf(target).lanes)),
       line_floats_(Covered(shape.window.x, shape.output_width, shape.filter_width) * pixel_floats_),
       terms_(shape.taps() * pixel_floats_ * sizeof(float), shape.output_channels) {
   assert(Supports(shape));
@@ -46,10 +46,9 @@ int64_t DynamicDepthwise::InputLines(int64_t output_lines) const {
   return Covered(shape_.window.y, output_lines, shape_.filter_height);
 }
 
-double DynamicDepthwise::Cost() const {
-  const TargetTraits& traits = TraitsOf(target_);
-  const auto vectors = static_cast<double>(DivideUp(shape_.output_pixels() * pixel_floats_, traits.lanes));
-  return 50 + vectors * static_cast<double>(2 * shape_.taps() + 10) * traits.instruction_cost;
+Effort DynamicDepthwise::effort() const {
+  const size_t vectors = DivideUp(shape_.output_pixels() * pixel_floats_, ProfileOf(target_).lanes);
+  return Effort().Add(Task::kCall).Add(Task::kInstruction, vectors, 2 * shape_.taps() + 16);
 }
 
 void DynamicDepthwise::Pack(const IntegerWeights& weights, const float* bias, std::byte* packed) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/effort.h"
 #include "kernels/highway/dynamic/float_tap_kernels.h"
 #include "kernels/highway/dynamic/layer_parts.h"
 
@@ -22,7 +23,7 @@ class DynamicDepthwise {
 
   static std::string name() { return "dynamic depthwise int8"; }
   std::string layout() const { return absl::StrCat("dynamic depthwise ", pixel_floats_); }
-  double Cost() const;
+  Effort effort() const;
   size_t scratch_bytes() const { return InputLines(band_lines_) * line_floats_ * sizeof(float); }
   size_t packed_bytes() const { return terms_.end(); }
   int64_t work() const { return shape_.images * shape_.output_height; }

@@ -71,7 +71,7 @@ std::string DynamicLayer::name() const {
 
 std::string DynamicLayer::layout() const { return absl::StrCat("dynamic ", gemm_.layout()); }
 
-double DynamicLayer::Cost() const {
+Effort DynamicLayer::effort() const {
   const size_t pixels = split_.rows;
   Effort group = gemm_.EffortOf(pixels);
   group.Add(Task::kStoreWider, pixels, gemm_.panels());
@@ -79,8 +79,8 @@ double DynamicLayer::Cost() const {
     group.Add(Task::kGatherRun, pixels, shape_.filter_height);
     group.Add(Task::kCopy, pixels, gemm_.raw_row_bytes() / (4 * gemm_.lanes()));
   }
-  group.Add(Task::kFarLine, gemm_.cpu().FarLines(gemm_.packed_bytes()));
-  return gemm_.cpu().Nanoseconds(Effort().Add(Task::kCall).Add(group, static_cast<double>(shape_.groups())));
+  group.Add(gemm_.EffortOfWeights(pixels));
+  return Effort().Add(Task::kCall).Add(group, static_cast<double>(shape_.groups()));
 }
 
 size_t DynamicLayer::sums_bytes() const {

@@ -22,7 +22,7 @@ class DynamicLayer {
 
   std::string name() const;
   std::string layout() const;
-  double Cost() const;
+  Effort effort() const;
   size_t scratch_bytes() const;
   size_t packed_bytes() const { return terms_.end(); }
   int64_t work() const { return split_.work(); }

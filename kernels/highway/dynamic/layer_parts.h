@@ -1,6 +1,6 @@
 // What the layers of this folder share. Each is made for one target and shape, holds no data, never allocates, and
 // touches nothing past its operands. Each has the same methods:
-//   name(), Cost() in nanoseconds, and scratch_bytes();
+//   name(), effort(), and scratch_bytes();
 //   layout(), which with the weights and the bias is all that Pack's result depends on;
 //   Pack(weights, bias, packed), which writes packed_bytes() bytes to memory that starts on a cache line;
 //   Run(packed, buffers, begin, end), which does a range of the work() independent units.

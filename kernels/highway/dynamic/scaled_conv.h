@@ -39,11 +39,11 @@ class ScaledConv {
   int64_t work() const { return shape_.images * layer_.work(); }
 
   // The scaling is a second store.
-  double Cost() const {
-    const CpuProfile& cpu = ProfileOf(target_);
+  Effort effort() const {
     Effort effort;
-    effort.Add(Task::kStoreWider, shape_.output_pixels(), DivideUp<size_t>(shape_.output_channels, cpu.lanes));
-    return cpu.Nanoseconds(effort.Add(layer_.effort(), static_cast<double>(shape_.images)));
+    effort.Add(Task::kStoreWider, shape_.output_pixels(),
+               DivideUp<size_t>(shape_.output_channels, ProfileOf(target_).lanes));
+    return effort.Add(layer_.effort(), static_cast<double>(shape_.images));
   }
 
   // Unlike the other layers' it allocates.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 namespace {
@@ -20,7 +20,7 @@ WeightOnlyLayer::WeightOnlyLayer(int64_t target, size_t rows, const WeightFormat
       depth_(format.depth),
       channels_(format.rows),
       bounds_(bounds),
-      panels_(format, TraitsOf(target).lanes),
+      panels_(format, ProfileOf(target).lanes),
       terms_(panels_.bytes(), channels_),
       split_{rows, kUnitRows, panels_.panels, kUnitPanels, 2 * channels_ > rows},
       kernels_(WeightOnlyKernelsFor(target)) {}
@@ -29,10 +29,10 @@ std::string WeightOnlyLayer::name() const {
   return absl::StrCat("weight-only gemm int", panels_.bits, panels_.runs_per_block > 0 ? " in blocks" : "");
 }
 
-// Widening a vector takes about five instructions, and each row's multiply-add the time of one and a quarter.
-double WeightOnlyLayer::Cost() const {
-  const auto vectors = static_cast<double>(panels_.panels * depth_);
-  return 50 + vectors * (4 + 1.25 * static_cast<double>(split_.rows)) * TraitsOf(target_).instruction_cost;
+// Widening a vector takes about four instructions.
+Effort WeightOnlyLayer::effort() const {
+  const size_t vectors = panels_.panels * depth_;
+  return Effort().Add(Task::kCall).Add(Task::kInstruction, 4, vectors).Add(Task::kFloatProduct, vectors, split_.rows);
 }
 
 // In registers the weights are widened again for every four rows. A third time costs as much as writing a slab.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/effort.h"
 #include "kernels/highway/dynamic/layer_parts.h"
 #include "kernels/highway/dynamic/weight_only_kernels.h"
 #include "kernels/highway/gemm/bit_panels.h"
@@ -20,7 +21,7 @@ class WeightOnlyLayer {
 
   std::string name() const;
   std::string layout() const { return absl::StrCat("weight-only ", panels_.lanes, " ", depth_, " ", panels_.bits); }
-  double Cost() const;
+  Effort effort() const;
   size_t scratch_bytes() const;
   size_t packed_bytes() const { return terms_.end(); }
   int64_t work() const { return split_.work(); }

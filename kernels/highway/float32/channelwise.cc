@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/aligned_buffer.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 
@@ -24,17 +24,19 @@ std::string_view FloatChannelwise::name() const {
 }
 
 // A tap takes about two instructions' time, and storing a vector six.
-double FloatChannelwise::Cost() const {
-  const TargetTraits& traits = TraitsOf(target_);
+Effort FloatChannelwise::effort() const {
+  const CpuProfile& cpu = ProfileOf(target_);
   const int64_t channels = shape_.output_channels;
-  const auto lanes = static_cast<int64_t>(traits.lanes);
+  const auto lanes = static_cast<int64_t>(cpu.lanes);
   const bool fills_vectors = kind_ != Kind::kDepthwise && shape_.window.x.stride == 1;
   const int64_t vectors = fills_vectors
                               ? DivideUp(shape_.output_pixels() * channels, lanes)
                               : shape_.output_pixels() * (channels < 4 ? channels : DivideUp(channels, lanes));
   const int64_t taps =
       std::min(shape_.filter_height, shape_.input_height) * std::min(shape_.filter_width, shape_.input_width);
-  return 30 + traits.instruction_cost * static_cast<double>(vectors) * static_cast<double>(2 * taps + 6);
+  const int64_t inputs = shape_.images * shape_.input_height * shape_.input_width * shape_.input_channels;
+  const Effort traffic = cpu.Traffic(inputs * sizeof(float), shape_.output_pixels() * channels * sizeof(float));
+  return cpu.Slower(Effort().Add(Task::kInstruction, vectors, 2 * taps + 6), traffic).Add(Task::kCall, 0.5);
 }
 
 void FloatChannelwise::Pack(const float* filter, const float* bias, float* packed_weights, float* packed_bias) const {

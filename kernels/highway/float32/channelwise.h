@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/effort.h"
 #include "kernels/highway/float32/float_layer.h"
 #include "kernels/highway/float32/window_kernels.h"
 
@@ -19,7 +20,7 @@ class FloatChannelwise {
   FloatChannelwise(int64_t target, Kind kind, const ConvShape& shape, FloatBounds bounds);
 
   std::string_view name() const;
-  double Cost() const;
+  Effort effort() const;
   int64_t work() const { return shape_.images * shape_.output_height * parts_; }
   static size_t scratch_bytes() { return 0; }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/aligned_buffer.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 namespace {
@@ -32,8 +32,9 @@ size_t PanelStride(size_t depth, size_t lanes) {
 FloatConv::FloatConv(int64_t target, const ConvShape& shape, FloatBounds bounds, bool packs)
     : indirection_(target, WithLongLines(shape)),
       bounds_(bounds),
-      lanes_(TraitsOf(target).lanes),
-      instruction_cost_(TraitsOf(target).instruction_cost),
+      lanes_(ProfileOf(target).lanes),
+      cpu_(&ProfileOf(target)),
+      input_bytes_(shape.input_bytes()),
       pixels_(shape.output_pixels()),
       depth_(shape.depth()),
       groups_(shape.groups()),
@@ -68,12 +69,12 @@ double FloatConv::DotInstructions() const {
   return static_cast<double>(group_outputs_) * ((group_outputs_ < 3 ? 1.4 : 1.25) * static_cast<double>(vectors) + 12);
 }
 
-// Two multiply-adds start in a cycle, where TargetTraits counts on up to three instructions.
-double FloatConv::Cost() const {
+Effort FloatConv::effort() const {
   const double instructions = static_cast<double>(groups_) * (in_panels_ ? PanelInstructions() : DotInstructions()) +
                               static_cast<double>(indirection_.segments());
-  const double arithmetic = 1.25 * instruction_cost_ * instructions * static_cast<double>(pixels_);
-  return 40 + std::max(arithmetic, 0.4 * kWeightByteCost * static_cast<double>(weight_count() * sizeof(float)));
+  const size_t cold_floats = weight_count() + pixels_ * groups_ * group_outputs_;
+  const Effort traffic = cpu_->Traffic(input_bytes_, cold_floats * sizeof(float));
+  return cpu_->Slower(Effort().Add(Task::kFloatProduct, instructions, pixels_), traffic).Add(Task::kCall, 0.7);
 }
 
 void FloatConv::Pack(const float* filter, const float* bias, float* packed_weights, float* packed_bias) const {

@@ -7,6 +7,7 @@
 #include "kernels/highway/float32/float_layer.h"
 #include "kernels/highway/float32/indirection.h"
 #include "kernels/highway/float32/product_kernels.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 
@@ -26,7 +27,7 @@ class FloatConv {
   bool needs_finite_weights() const { return indirection_.has_padding(); }
 
   std::string_view name() const { return in_panels_ ? "float32 gemm" : "float32 dot products"; }
-  double Cost() const;
+  Effort effort() const;
   int64_t work() const { return static_cast<int64_t>(pixel_blocks_ * groups_ * channel_blocks_); }
   size_t scratch_bytes() const { return indirection_.ScratchBytes(block_pixels_); }
 
@@ -45,7 +46,8 @@ class FloatConv {
   Indirection indirection_;
   FloatBounds bounds_;
   size_t lanes_;
-  double instruction_cost_;
+  const CpuProfile* cpu_;
+  size_t input_bytes_;
   size_t pixels_, depth_, groups_, group_inputs_, group_outputs_;
   bool in_panels_;
   FloatProductFn* kernel_;

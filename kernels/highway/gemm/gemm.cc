@@ -161,7 +161,16 @@ Effort Gemm::EffortOf(size_t rows) const {
   }
   effort.Add(in_words ? Task::kWordProduct : Task::kByteProduct, planes, rows, quads_, panels_);
   if (!in_words && !cpu_.has_dot_products()) effort.Add(Task::kWidenRun, rows, quads_ / RunOf(best_form_), panels_);
+  if (checked_) effort.Add(Task::kOutliers, rows, quads_, panels_, OutlierRisk());
   return effort;
+}
+
+double Gemm::OutlierRisk() const { return 1; }
+
+// A few rows have too little arithmetic to hide the wait.
+Effort Gemm::EffortOfWeights(size_t rows) const {
+  constexpr size_t kMostExposedRows = 9;
+  return Effort().Add(rows <= kMostExposedRows ? Task::kColdLine : Task::kFarLine, cpu_.FarLines(packed_bytes()));
 }
 
 std::string Gemm::layout() const {

@@ -111,8 +111,8 @@ class Gemm {
   // What it takes to prepare and multiply so many rows of typical data, in one tile.
   Effort EffortOf(size_t rows) const;
 
-  // The same in nanoseconds, for each of many rows.
-  double RowCost() const { return cpu_.Nanoseconds(EffortOf(kBlockRows)) / kBlockRows; }
+  // Reading the weights once in a run of the model.
+  Effort EffortOfWeights(size_t rows) const;
 
   // All that packed weights depend on, besides the weights themselves and their type. Neither the rows nor the input's
   // zero point is part of it.
@@ -193,6 +193,7 @@ class Gemm {
   PreparedRows PrepareSigned(const uint8_t* raw, size_t count, std::byte* scratch) const;
   PreparedRows WidenChecked(size_t count, std::byte* scratch) const;
   bool OutliersPay(const Excess& excess, size_t count, RowForm form, RowForm safer) const;
+  double OutlierRisk() const;
   double MultiplyCost(RowForm form, size_t rows) const;
   void MultiplyOnTiles(const GemmBlock& block, size_t panels) const;
 

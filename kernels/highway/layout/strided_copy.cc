@@ -57,11 +57,10 @@ StridedCopy::StridedCopy(int64_t target, size_t element_bytes, const std::vector
   loops_.assign(merged.rbegin(), merged.rend() - 2);
 }
 
-// A copy within L2 moves about 30 bytes a nanosecond, and a short run takes a cycle or two.
-double StridedCopy::Cost() const {
-  const auto bytes = static_cast<double>(bytes_), runs = bytes / static_cast<double>(block_.run);
-  const double calls = runs / static_cast<double>(block_.inner.size * block_.outer.size);
-  return 4 * calls + (transposes_ ? 0.1 * bytes : 0.03 * bytes + 0.4 * runs);
+Effort StridedCopy::effort() const {
+  const size_t runs = bytes_ / block_.run, calls = runs / (block_.inner.size * block_.outer.size);
+  // A turn moves a short run, or transposes about 16 bytes.
+  return Effort().Add(Task::kScalar, 8 * calls + (transposes_ ? bytes_ / 16 : runs));
 }
 
 void StridedCopy::Loop(size_t level, size_t begin, size_t end, const std::byte* from, std::byte* to) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/effort.h"
 #include "kernels/highway/layout/copy_kernels.h"
 
 namespace bitlane::highway {
@@ -20,7 +21,7 @@ class StridedCopy {
   size_t bytes() const { return bytes_; }
   bool is_one_run() const { return block_.run == bytes_ && !block_.fills; }
   bool transposes() const { return transposes_; }
-  double Cost() const;  // Nanoseconds.
+  Effort effort() const;  // Without the traffic beyond L1.
 
   void Run(const std::byte* from, std::byte* to) const {
     loops_.empty() ? kernel_(block_, from, to) : Loop(0, 0, loops_[0].size, from, to);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/highway/requantize/output_stage.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 
@@ -15,7 +15,7 @@ namespace bitlane::highway {
 class FlatOutput {
  public:
   FlatOutput(int64_t target, ChannelSums sums, const Requantization& requantization)
-      : lanes_(TraitsOf(target).lanes),
+      : lanes_(ProfileOf(target).lanes),
         stage_(target, std::vector(lanes_, sums), ElementType::kInt32, requantization) {}
 
   // Calls compute(first, count, initial, sums) piece by piece, and stores the results. It sets `count` aligned sums

@@ -7,7 +7,7 @@
 #include "base/tensor_ref.h"
 #include "kernels/highway/requantize/fixed_scale.h"
 #include "kernels/highway/requantize/float_scale.h"
-#include "kernels/highway/simd/target_traits.h"
+#include "kernels/highway/simd/cpu_profile.h"
 
 namespace bitlane::highway {
 namespace {
@@ -37,7 +37,7 @@ bool RoundsDown(OutputKernels::Requantize* kernel) {
 OutputStage::OutputStage(int64_t target, std::span<const ChannelSums> channels, ElementType accumulator,
                          std::optional<Requantization> requantization)
     : all_kernels_(OutputKernelsFor(target)),
-      lanes_(TraitsOf(target).lanes),
+      lanes_(ProfileOf(target).lanes),
       accumulator_(accumulator),
       type_(requantization ? requantization->type : accumulator),
       requantization_(std::move(requantization)),

@@ -6,66 +6,17 @@
 #include <string_view>
 
 #include "base/aligned_buffer.h"
+#include "base/effort.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 
-// The kinds of work that an integer layer's time is made of. Unless it says otherwise, each is for one vector.
-enum class Task : uint8_t {
-  kCall,           // Entering a layer, once.
-  kFarLine,        // Waiting for a cache line of weights or of a tensor that L2 cannot keep.
-  kPrepare,        // Converting or checking inputs for a matrix product.
-  kGatherRun,      // Starting one run of an im2col row.
-  kCopy,           // Copying inputs into im2col rows or a padded tile.
-  kByteProduct,    // One quad of bytes by one panel.
-  kWidenRun,       // Adding sums of 16 bits to those of 32.
-  kWordProduct,    // One quad of words by one panel.
-  kTileProduct,    // One AMX tile by another.
-  kRowProduct,     // One quad by one panel, where no other row shares the weights.
-  kDirectProduct,  // One unit of a first layer by one panel.
-  kStoreBytes,     // Requantizing sums to 8 bits.
-  kStoreWider,     // Requantizing sums to more bits.
-  kTapGroup,       // One group of taps of a depthwise block.
-  kFinishBlock,    // Requantizing a depthwise block.
-  kStartBlock,     // Setting up a depthwise block for a tile.
-  kBand,           // Interleaving inputs into a band.
-  kBandProduct,    // One tap of a band by one panel.
-  kPointProduct,   // One pair of channels by one panel, at one point of a Winograd tile.
-  kInputPoints,    // Transforming a Winograd tile's inputs.
-  kWeightPoints,   // Transforming the weights of one pair of channels.
-  kOutputPoints,   // Transforming a Winograd tile's products.
-  kLstmCell,       // Updating an LSTM's cells.
-};
-
-inline constexpr size_t kTaskCount = static_cast<size_t>(Task::kLstmCell) + 1;
-
 std::string_view NameOf(Task task);
 
-// How many times a layer does each task.
-class Effort {
- public:
-  // Adds the product of the factors.
-  template <typename... Factors>
-  Effort& Add(Task task, Factors... factors) {
-    counts_[static_cast<size_t>(task)] += (1.0 * ... * static_cast<double>(factors));
-    return *this;
-  }
-
-  Effort& Add(const Effort& other, double times = 1) {
-    for (size_t i = 0; i < kTaskCount; ++i) counts_[i] += times * other.counts_[i];
-    return *this;
-  }
-
-  const std::array<double, kTaskCount>& counts() const { return counts_; }
-
- private:
-  std::array<double, kTaskCount> counts_ = {};
-};
-
-// What the integer layers need to know of a CPU, to choose a kernel and its tiles. None of it changes a result.
+// What is known of a CPU, to choose kernels and their tiles. None of it changes a result.
 struct CpuProfile {
   size_t lanes;                // Of 32 bits.
-  ByteProducts byte_products;  // Unlike that of TargetTraits, it heeds kWithDotProducts.
+  ByteProducts byte_products;  // It heeds kWithDotProducts.
   bool signed_inputs;          // Whether kExactQuads multiplies int8 by int8 (`sdot`), and not uint8 by int8.
   bool fused_words;            // Whether one instruction multiplies pairs of words and adds them on (`vpdpwssd`).
   bool has_amx;
@@ -81,7 +32,14 @@ struct CpuProfile {
   // How many kFarLines it takes to go once through so many bytes. Other data need half of L2.
   size_t FarLines(size_t bytes) const { return bytes > l2_bytes / 2 ? bytes / kCacheLine : 0; }
 
+  // What it takes to go through tensors with little work on each byte. `recent` bytes come from the steps just before.
+  // `cold` ones are weights, or outputs in memory that nothing has touched lately.
+  Effort Traffic(size_t recent, size_t cold) const;
+
   double Nanoseconds(const Effort& effort) const;
+
+  // For two kinds of work that overlap, such as arithmetic and traffic.
+  Effort Slower(const Effort& a, const Effort& b) const { return Nanoseconds(a) >= Nanoseconds(b) ? a : b; }
 };
 
 // The profile of any target, whether or not this CPU or this build has it. The caches are always this CPU's.

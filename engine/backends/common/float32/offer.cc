@@ -87,21 +87,23 @@ absl::StatusOr<Layer> LayerAt(const Site& site) {
 
 Offers OfferLayer(const Site& site, const Library& library) {
   BITLANE_ASSIGN_OR_RETURN(const Layer layer, LayerAt(site));
-  BITLANE_ASSIGN_OR_RETURN(const Needs needs, library.estimate(layer));
-  const double cost =
-      needs.nanoseconds + 0.25 * static_cast<double>(layer.operands[0].type.count() + ElementCount(layer.output));
+  BITLANE_ASSIGN_OR_RETURN(const Needs needs, library.estimate(layer, site.cpu()));
+  // A library's passes are slower than ours, by about half a turn for each element that they read or write.
+  const Effort effort =
+      site.OnePass().Add(needs.effort).Add(Task::kScalar, 0.5, site.input(0).type.count() + ElementCount(layer.output));
+  const double cost = site.cpu().Nanoseconds(effort);
   // So that the number of threads cannot take a model past its limit.
   const double affordable = site.options.budget->spare_bytes() / 16 / static_cast<double>(needs.clone_bytes + 1);
   const double most = std::min({static_cast<double>(site.options.threads), cost / kLeastBandCost, affordable});
   std::vector<Band> bands = Divide(layer, static_cast<int64_t>(std::max(most, 1.0)));
   // A band has other padding than its layer, which a library may not like.
-  const auto suits = [&](const Band& band) { return library.estimate(band.layer).ok(); };
+  const auto suits = [&](const Band& band) { return library.estimate(band.layer, site.cpu()).ok(); };
   if (bands.size() > 1 && !(suits(bands.front()) && suits(bands[bands.size() / 2]) && suits(bands.back()))) {
     bands = Divide(layer, 1);
   }
   return std::vector<Offer>{
       {.kernel = absl::StrCat("f32_", absl::AsciiStrToLower(layer.op.name()), layer.clamp ? "_clamp" : ""),
-       .cost = cost,
+       .effort = effort,
        .prepare = [layer, bands, make = library.make,
                    &options = site.options] { return PrepareStep(layer, bands, make, options); },
        .work = std::ssize(bands),

@@ -9,7 +9,7 @@ namespace bitlane::float32 {
 
 // About what a library takes for a layer.
 struct Needs {
-  double nanoseconds = 0;   // Of its arithmetic, apart from the trips to memory.
+  Effort effort = {};       // Of its arithmetic, apart from the trips to memory.
   size_t kernel_bytes = 0;  // What a kernel shares with its clones.
   size_t clone_bytes = 0;   // What each of them has to itself.
   size_t image_bytes = 0;   // What grows with the tensors, and so is divided among bands.
@@ -17,7 +17,7 @@ struct Needs {
 
 struct Library {
   // An error says why it declines.
-  absl::StatusOr<Needs> (*estimate)(const Layer& layer);
+  absl::StatusOr<Needs> (*estimate)(const Layer& layer, const highway::CpuProfile& cpu);
   MakeKernel make;
 };
 

@@ -10,7 +10,6 @@
 #include "graph/ops/layout.h"
 #include "graph/ops/quantized.h"
 #include "graph/ops/traits.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway::pointwise {
 namespace {
@@ -62,18 +61,31 @@ Group MakeGroup(const Site& site, size_t first, size_t node_count, std::optional
 // Vector instructions for each vector of 32-bit lanes, as counted in the kernels. A pass over a tile counts as three.
 double InstructionsFor(const Graph& graph, const Node& node) {
   const Op& op = node.op;
-  const auto bytes = static_cast<double>(Traits(graph.values[node.inputs[0]].type.element).bytes);
+  const auto bytes_of = [&](ValueId id) { return static_cast<double>(Traits(graph.values[id].type.element).bytes); };
+  const double bytes = bytes_of(node.inputs[0]);
   if (const auto* unary = op.As<ops::Unary>()) return unary->kind >= UnaryKind::kExp ? 18 : 3;
   if (const auto* binary = op.As<ops::Binary>();
       binary && binary->kind >= BinaryKind::kDivide && binary->kind <= BinaryKind::kPower) {
     return 12;
   }
-  if (op.IsOneOf<ops::QuantizedAdd>()) return bytes == 1 ? 12 : 40;
-  if (op.IsOneOf<ops::Lookup>()) return bytes == 1 ? 10 : 24;
+  if (op.IsOneOf<ops::QuantizedAdd>()) return bytes == 1 ? 9 : 40;
   if (op.IsOneOf<ops::QuantizedDiv, ops::InterpolatedLookup>()) return 28;
   if (op.IsOneOf<ops::Rescale, ops::QuantizedMul, ops::Quantize>()) return 16;
   if (op.IsOneOf<ops::Clamp>()) return 1;
-  return op.is_view() ? 0 : std::max(0.75 * bytes, 1.0);
+  return std::max(0.75 * bytes, 1.0);
+}
+
+void AddEffortOf(const Site& site, const Node& node, Effort& effort) {
+  const TensorType &input = site.graph.values[node.inputs[0]].type, &output = site.graph.values[node.outputs[0]].type;
+  const double vectors = static_cast<double>(output.count()) / static_cast<double>(site.cpu().lanes);
+  effort.Add(Task::kScalar, 6);  // Calling its kernel.
+  if (!node.op.As<ops::Lookup>()) {
+    effort.Add(Task::kInstruction, vectors, InstructionsFor(site.graph, node));
+  } else if (Traits(input.element).bytes == 1 && Traits(output.element).bytes == 1) {
+    effort.Add(Task::kByteTable, vectors / 4);
+  } else {
+    effort.Add(Task::kGather, vectors);
+  }
 }
 
 }  // namespace
@@ -108,13 +120,11 @@ Estimate EstimateOf(const Site& site, const Group& group) {
   constexpr size_t kMostNamed = 6;
   // A constant with a short period is spelled out to a tile and a period, and a table is copied.
   constexpr size_t kOperandBytes = 32768, kNodeBytes = 1024;
-  const TargetTraits& traits = TraitsOf(site.options.target);
   Estimate estimate = {};
   for (size_t named = 0; const Node& node : std::span(site.graph.nodes).subspan(group.first, group.node_count)) {
     if (node.op.is_view()) continue;
     const TensorType& type = site.graph.values[node.outputs[0]].type;
-    estimate.cost += 3 + InstructionsFor(site.graph, node) * traits.instruction_cost *
-                             static_cast<double>(type.count()) / static_cast<double>(traits.lanes);
+    AddEffortOf(site, node, estimate.effort);
     estimate.prepared_bytes += kNodeBytes;
     for (const ValueId id : node.inputs) {
       const Value& input = site.graph.values[id];

@@ -32,7 +32,7 @@ Group GroupAfter(const Site& layer, bool same_width);
 // What an offer needs to know.
 struct Estimate {
   std::string name;
-  double cost;  // Nanoseconds, without reading and writing beyond L1.
+  Effort effort;  // Without reading and writing beyond L1.
   size_t prepared_bytes;
 };
 Estimate EstimateOf(const Site& site, const Group& group);

@@ -144,9 +144,11 @@ Offers OfferFusedAttention(const Site& site, const ProductPlan& scores) {
   if (mask_id) inputs.push_back(*mask_id);
   inputs.insert(inputs.end(), softmax->node().inputs.begin() + 1, softmax->node().inputs.end());
   const AttentionPlan plan = {scores, weighted, rows, mask};
-  // Scores that stay in the cache save about a tenth.
+  // The scores stay in the cache, which saves the separate steps' calls and traffic.
+  Effort effort = site.cpu().Traffic(site.input(0).type.bytes(), last->output().type.bytes());
+  effort.Add(scores.effort()).Add(SoftmaxEffort(*softmax)).Add(weighted.effort());
   Offer offer = {.kernel = absl::StrCat("attention ", Traits(scores.a_type).name),
-                 .cost = 0.9 * (scores.Cost() + SoftmaxCost(*softmax) + weighted.Cost()),
+                 .effort = effort,
                  .prepare = [plan, epilogue] { return MakeAttentionStep(plan, epilogue); },
                  .work = plan.blocks().count(),
                  .scratch_bytes = plan.scratch_bytes(),

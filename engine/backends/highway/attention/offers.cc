@@ -11,7 +11,7 @@ Offers OfferAttention(const Site& site) {
   if (!ops::IsMatMul(site.node().op)) return NoOffers();
   BITLANE_ASSIGN_OR_RETURN(const ProductPlan plan, PlanProductAt(site));
   std::vector<Offer> offers = OfferFusedAttention(site, plan).value_or(std::vector<Offer>());
-  offers.push_back(OfferProduct(plan));
+  offers.push_back(OfferProduct(site, plan));
   return offers;
 }
 

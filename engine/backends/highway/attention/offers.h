@@ -9,7 +9,7 @@ namespace bitlane::highway {
 
 // These are for sites of a MatMul or a StridedMatMul.
 absl::StatusOr<ProductPlan> PlanProductAt(const Site& site);
-Offer OfferProduct(const ProductPlan& plan);
+Offer OfferProduct(const Site& site, const ProductPlan& plan);
 
 // For sites of an UpdateSlice.
 Offers OfferCacheUpdate(const Site& site);

@@ -22,14 +22,14 @@ absl::StatusOr<ProductPlan> PlanProductAt(const Site& site) {
   return plan;
 }
 
-Offer OfferProduct(const ProductPlan& plan) {
+Offer OfferProduct(const Site& site, const ProductPlan& plan) {
   const auto prepare = [plan] {
     return MakeStep([product = Product(plan)](const Call& call) {
       product.Run(call.inputs[0], call.inputs[1], call.outputs[0], call.begin, call.end, call.scratch);
     });
   };
   return {.kernel = absl::StrCat("product ", Traits(plan.a_type).name, " x ", Traits(plan.b_type).name),
-          .cost = plan.Cost(),
+          .effort = site.OnePass().Add(plan.effort()),
           .prepare = prepare,
           .work = plan.blocks().count(),
           .scratch_bytes = plan.packed_bytes() + plan.scratch_bytes(),

@@ -29,9 +29,12 @@ class BoxWriter {
     }
   }
 
-  // Nanoseconds, in place.
-  double Cost() const {
-    return 50 + static_cast<double>(runs_.count()) * (0.5 + 0.05 * static_cast<double>(run_bytes_));
+  // In place. A cache is mostly far larger than L2.
+  Effort effort() const {
+    return Effort()
+        .Add(Task::kCall)
+        .Add(Task::kScalar, runs_.count())
+        .Add(Task::kColdLine, runs_.count(), run_bytes_, 1.0 / kCacheLine);
   }
 
   void operator()(const Call& call) const {
@@ -71,7 +74,9 @@ class BoxWriter {
 Offers OfferCacheUpdate(const Site& site) {
   if (site.input(2).type.rank() != 1) return Decline("each request of the batch has a box of its own");
   const BoxWriter writer(site.input(0).type, site.input(1).type, site.input(2).type);
-  Offer offer = {.kernel = "update slice", .cost = writer.Cost(), .prepare = [writer] { return MakeStep(writer); }};
+  Offer offer = {.kernel = "update slice",
+                 .effort = site.CopyOfCallersInput().Add(writer.effort()),
+                 .prepare = [writer] { return MakeStep(writer); }};
   // Writing in place would change another operand that is the same value.
   if (const auto& inputs = site.node().inputs; std::ranges::count(inputs, inputs[0]) == 1) {
     offer.in_place = inputs[0];

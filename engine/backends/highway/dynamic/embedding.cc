@@ -3,7 +3,6 @@
 
 #include "engine/backends/highway/dynamic/offers.h"
 #include "kernels/highway/dynamic/scaling_kernels.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -44,11 +43,10 @@ class EmbeddingStep final : public Step {
 
 Offers OfferEmbedding(const Site& site, const ops::GatherWeights& op) {
   if (site.output().type.element != ElementType::kFloat32) return Decline("the rows stay integers");
-  const TargetTraits& traits = TraitsOf(site.options.target);
   const int64_t rows = site.input(0).type.count();
-  const double instructions = 60 + 8 * static_cast<double>(op.format.depth) / static_cast<double>(traits.lanes);
+  const size_t instructions = 60 + 8 * DivideUp<size_t>(op.format.depth, site.cpu().lanes);
   return std::vector{Offer{.kernel = "embedding lookup",
-                           .cost = static_cast<double>(rows) * instructions * traits.instruction_cost,
+                           .effort = site.OnePass().Add(Task::kInstruction, rows, instructions),
                            .prepare = [site, op] { return std::make_unique<EmbeddingStep>(site, op.format); },
                            .work = rows}};
 }

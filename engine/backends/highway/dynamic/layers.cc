@@ -49,7 +49,7 @@ Offer OfferOfConstantWeights(const Site& site, const Layer& layer, const LayerPa
     }
   };
   Offer offer = {.kernel = layer.name(),
-                 .cost = layer.Cost(),
+                 .effort = layer.effort(),
                  .prepare = prepare,
                  .work = layer.work(),
                  .scratch_bytes = layer.scratch_bytes(),
@@ -73,7 +73,7 @@ Offer OfferDynamicLayer(const Site& site, const Layer& layer, const WeightFormat
              {call.inputs, call.outputs, call.scratch, 0, layer.work(), call.context});
   };
   Offer offer = {.kernel = layer.name(),
-                 .cost = layer.Cost() + 0.25 * static_cast<double>(format.rows * format.depth),
+                 .effort = layer.effort().Add(Task::kScalar, 0.5, format.rows, format.depth),
                  .prepare = [run] { return MakeStep(run); },
                  .scratch_bytes = offset + layer.packed_bytes()};
   epilogue.AddTo(offer);

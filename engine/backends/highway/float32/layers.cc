@@ -104,12 +104,11 @@ class FloatSite {
   // each thread.
   template <typename Layer>
   Offer OfferPackingEachRun(const Layer& layer, bool needs_finite_weights) const {
-    constexpr double kPackingCost = 0.7;  // Nanoseconds for each weight: it is a scalar transposition.
     Offer offer = Describe(layer);
     const size_t weights_at = RoundUp(offer.scratch_bytes, kCacheLine);
     const size_t bias_at = weights_at + RoundUp(layer.weight_count() * sizeof(float), kCacheLine);
     offer.scratch_bytes = bias_at + layer.bias_count() * sizeof(float);
-    offer.cost += kPackingCost * static_cast<double>(layer.weight_count());
+    offer.effort.Add(Task::kScalar, 1.4, layer.weight_count());  // Packing is a scalar transposition.
     offer.work = std::min<int64_t>(offer.work, site_.options.threads);
     const auto run = [=, units = offer.work, epilogue = epilogue_, plain = PlainFloatConv(site_, bounds()),
                       all_finite = AllFiniteFor(site_.options.target),
@@ -136,7 +135,7 @@ class FloatSite {
   template <typename Layer>
   Offer Describe(const Layer& layer) const {
     return {.kernel = std::string(layer.name()),
-            .cost = layer.Cost(),
+            .effort = layer.effort(),
             .prepare = nullptr,
             .work = layer.work(),
             .scratch_bytes = layer.scratch_bytes(),

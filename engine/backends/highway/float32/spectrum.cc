@@ -27,12 +27,13 @@ Offers OfferRealFourier(const Site& site) {
     });
   };
   const auto points = static_cast<double>(length);
-  return std::vector<Offer>{{.kernel = "real fft",
-                             .cost = static_cast<double>(rows) * (20 + points * (1 + 0.2 * std::log2(points))),
-                             .prepare = prepare,
-                             .work = rows,
-                             .scratch_bytes = FourierTables::ScratchBytes(length),
-                             .prepared_bytes = FourierTables::Bytes(length)}};
+  return std::vector<Offer>{
+      {.kernel = "real fft",
+       .effort = site.OnePass().Add(Task::kScalar, rows, 40 + points * (1.6 + 0.35 * std::log2(points))),
+       .prepare = prepare,
+       .work = rows,
+       .scratch_bytes = FourierTables::ScratchBytes(length),
+       .prepared_bytes = FourierTables::Bytes(length)}};
 }
 
 Offers OfferComplexAbs(const Site& site) {
@@ -44,7 +45,7 @@ Offers OfferComplexAbs(const Site& site) {
                std::min(call.end * kUnitPairs, count) - first, reinterpret_cast<float*>(call.outputs[0]) + first);
   };
   return std::vector<Offer>{{.kernel = "magnitude",
-                             .cost = 20 + 0.8 * static_cast<double>(count),
+                             .effort = site.OnePass().Add(Task::kScalar, 1.4, count),
                              .prepare = [run] { return MakeStep(run); },
                              .work = DivideUp(count, kUnitPairs)}};
 }

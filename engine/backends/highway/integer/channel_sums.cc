@@ -10,7 +10,6 @@
 #include "graph/ops/quantized.h"
 #include "kernels/highway/gemm/dot_groups.h"
 #include "kernels/highway/requantize/output_stage.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -18,11 +17,11 @@ namespace {
 constexpr size_t kChunkRows = 64;
 
 // An offer that calls fill(inputs, row, first channel, channels, initial, sums) for each row of each panel,
-// and stores the sums. A unit of work is a row.
+// and stores the sums. An element takes `element_turns` of Task::kScalar. A unit of work is a row.
 template <typename Fill>
-Offers OfferPanels(const Site& site, const char* name, double element_cost, const std::vector<ChannelSums>& channels,
+Offers OfferPanels(const Site& site, const char* name, double element_turns, const std::vector<ChannelSums>& channels,
                    const std::optional<Requantization>& requantization, Fill fill) {
-  const size_t count = channels.size(), lanes = TraitsOf(site.options.target).lanes;
+  const size_t count = channels.size(), lanes = ProfileOf(site.options.target).lanes;
   const auto prepare = [=, target = site.options.target] {
     return MakeStep([=, stage = OutputStage(target, channels, ElementType::kInt32, requantization)](const Call& call) {
       const OutputStage::Writer writer(stage);
@@ -42,7 +41,7 @@ Offers OfferPanels(const Site& site, const char* name, double element_cost, cons
   };
   const int64_t elements = site.output().type.count();
   return std::vector<Offer>{{.kernel = name,
-                             .cost = 50 + element_cost * static_cast<double>(elements),
+                             .effort = Effort().Add(Task::kCall).Add(Task::kScalar, element_turns, elements),
                              .prepare = prepare,
                              .work = elements / static_cast<int64_t>(count),
                              .scratch_bytes = (kChunkRows + 1) * kCacheLine,
@@ -58,7 +57,7 @@ Offers OfferChannelRescale(const Site& site) {
   }
   const size_t channels = op.output.scales.size();
   return OfferPanels(
-      site, "rescale by channel", 0.6, std::vector(channels, ChannelSums{0, int64_t{1} << 31}), op.output,
+      site, "rescale by channel", 1.2, std::vector(channels, ChannelSums{0, int64_t{1} << 31}), op.output,
       [channels](auto inputs, size_t row, size_t first, size_t count, const int32_t* initial, int32_t* sums) {
         const auto* from = reinterpret_cast<const uint32_t*>(inputs[0]) + row * channels + first;
         for (size_t i = 0; i < count; ++i) sums[i] = static_cast<int32_t>(from[i] + static_cast<uint32_t>(initial[i]));
@@ -80,7 +79,7 @@ Offers OfferWordConv(const Site& site) {
   for (size_t group = 0; group < groups; ++group) {
     channels[group] = {site.input(2).constant_ref().As<int32_t>()[group], static_cast<int64_t>(length) << 30};
   }
-  return OfferPanels(site, "dot int16 x int16", 3 + 0.1 * static_cast<double>(length), channels, op.requantization,
+  return OfferPanels(site, "dot int16 x int16", 6 + 0.2 * static_cast<double>(length), channels, op.requantization,
                      [=, dot = DotGroupsFor(site.options.target)](auto inputs, size_t row, size_t first, size_t count,
                                                                   const int32_t* initial, int32_t* sums) {
                        dot({reinterpret_cast<const int16_t*>(inputs[0]) + (row * groups + first) * length, length,

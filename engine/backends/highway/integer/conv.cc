@@ -18,7 +18,7 @@ Offer OfferLayer(const ConvNode& node, const std::shared_ptr<const ConvLayer>& l
     });
   };
   Offer offer = {.kernel = {},
-                 .cost = TrafficCost(node, node),
+                 .effort = TrafficOf(node, node),
                  .prepare = prepare,
                  .work = layer->work(),
                  .scratch_bytes = layer->scratch_bytes()};

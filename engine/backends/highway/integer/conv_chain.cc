@@ -73,7 +73,7 @@ std::optional<Offer> OfferChain(const std::vector<ConvNode>& nodes, const std::v
     });
   };
   Offer offer = {.kernel = "chain of ",
-                 .cost = TrafficCost(nodes.front(), nodes.back()) + cpu.Nanoseconds(chain.overhead()),
+                 .effort = TrafficOf(nodes.front(), nodes.back()).Add(chain.overhead()),
                  .prepare = prepare,
                  .work = chain.work(),
                  .scratch_bytes = chain.scratch_bytes()};

@@ -39,17 +39,16 @@ absl::StatusOr<ConvNode> ConvNodeAt(const Site& site) {
   return ConvNode{site, shape, Epilogue(site), ConvLayersFor(site.options.target, shape, params, constant_filter)};
 }
 
-double TrafficCost(const ConvNode& first, const ConvNode& last) {
-  const CpuProfile& cpu = ProfileOf(first.site.options.target);
-  return cpu.Nanoseconds(
-      Effort().Add(Task::kFarLine, cpu.FarLines(first.shape.input_bytes()) + cpu.FarLines(last.output_bytes())));
+Effort TrafficOf(const ConvNode& first, const ConvNode& last) {
+  const CpuProfile& cpu = first.site.cpu();
+  return Effort().Add(Task::kFarLine, cpu.FarLines(first.shape.input_bytes()) + cpu.FarLines(last.output_bytes()));
 }
 
 void AddNode(const ConvNode& node, const ConvLayer& layer, Offer& offer) {
   const std::vector<ValueId>& inputs = node.site.node().inputs;
   const bool is_first = offer.inputs.empty();
   absl::StrAppend(&offer.kernel, is_first ? "" : ", ", layer.name());
-  offer.cost += ProfileOf(node.site.options.target).Nanoseconds(layer.effort());
+  offer.effort.Add(layer.effort());
   offer.prepared_bytes += layer.packed_bytes() + StageBytes(node.shape.output_channels, layer.stage_count());
   offer.node_count += is_first ? 0 : 1;
   offer.inputs.insert(offer.inputs.end(), inputs.begin() + (is_first ? 0 : 1), inputs.end());

@@ -27,7 +27,7 @@ absl::StatusOr<ConvNode> ConvNodeAt(const Site& site);
 ConvLayer::Weights SharedWeights(const Site& site, const ConvShape& shape, const ConvLayer& layer);
 
 // Of reading the first node's input and writing the last one's output.
-double TrafficCost(const ConvNode& first, const ConvNode& last);
+Effort TrafficOf(const ConvNode& first, const ConvNode& last);
 
 // Extends an offer that has its `prepare` by a node and its epilogue.
 void AddNode(const ConvNode& node, const ConvLayer& layer, Offer& offer);

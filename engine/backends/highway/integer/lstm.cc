@@ -56,7 +56,7 @@ Offers OfferIntegerLstm(const Site& site) {
   };
   return std::vector<Offer>{
       {.kernel = absl::StrCat("lstm ", Traits(shape.type).name, " x ", Traits(shape.weights).name),
-       .cost = ProfileOf(site.options.target).Nanoseconds(lstm->effort()),
+       .effort = lstm->effort(),
        .prepare = prepare,
        .work = static_cast<int64_t>(shape.batch),
        .scratch_bytes = lstm->scratch_bytes(),

@@ -10,7 +10,6 @@
 #include "graph/ops/quantized.h"
 #include "kernels/highway/pool/pool_kernels.h"
 #include "kernels/highway/requantize/flat_output.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -22,12 +21,11 @@ absl::StatusOr<const PoolKernels*> KernelsFor(const Site& site) {
   return &PoolKernelsFor(site.options.target, type);
 }
 
-// Nanoseconds to combine `pixels` pixels into one.
-double PixelCost(const Site& site, int64_t pixels, int64_t channels) {
-  const TargetTraits& traits = TraitsOf(site.options.target);
-  const size_t vectors =
-      channels == 1 ? DivideUp<size_t>(pixels, traits.lanes) : pixels * DivideUp<size_t>(channels, traits.lanes);
-  return 8 + 2 * traits.instruction_cost * static_cast<double>(vectors);
+// Of a step that combines `pixels` pixels into each of `results`.
+Effort PoolEffort(const Site& site, int64_t results, int64_t pixels, int64_t channels) {
+  const size_t lanes = site.cpu().lanes;
+  const size_t vectors = channels == 1 ? DivideUp<size_t>(pixels, lanes) : pixels * DivideUp<size_t>(channels, lanes);
+  return Effort().Add(Task::kCall).Add(Task::kScalar, 16, results).Add(Task::kInstruction, 1.5, results, vectors);
 }
 
 // An offer that calls pool(the window's pixels, the scratch, the output pixel). A unit of work is a line of output.
@@ -50,7 +48,7 @@ Offers OfferWindows(const Site& site, const PoolWindow& window, const char* name
   };
   const int64_t area = std::min<int64_t>(window.height, in[1]) * std::min<int64_t>(window.width, in[2]);
   return std::vector<Offer>{{.kernel = name,
-                             .cost = 50 + static_cast<double>(out[0] * out[1] * out[2]) * PixelCost(site, area, in[3]),
+                             .effort = PoolEffort(site, out[0] * out[1] * out[2], area, in[3]),
                              .prepare = [run] { return MakeStep(run); },
                              .work = out[0] * out[1],
                              .scratch_bytes = RoundUp(channels, kMostLanes) * sizeof(int32_t)}};
@@ -114,7 +112,7 @@ Offers OfferQuantizedSum(const Site& site) {
     });
   };
   return std::vector<Offer>{{.kernel = "sum",
-                             .cost = 50 + static_cast<double>(outer) * (20 + PixelCost(site, pixels, channels)),
+                             .effort = PoolEffort(site, outer, pixels, channels).Add(Task::kScalar, 40, outer),
                              .prepare = prepare,
                              .work = outer}};
 }

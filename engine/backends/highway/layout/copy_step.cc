@@ -58,19 +58,19 @@ std::vector<CopyAxis> BoxAxes(size_t element_bytes, const Shape& box, const Shap
   return axes;
 }
 
-Offer OfferCopies(std::string kernel, std::vector<CopyPiece> pieces) {
+Offer OfferCopies(const CpuProfile& cpu, std::string kernel, std::vector<CopyPiece> pieces) {
   constexpr size_t kPieceBytes = sizeof(CopyPiece) + kMaxRank * sizeof(CopyAxis);
   // A unit takes at least this much from the average piece, so that thousands of pieces do not make crumbs.
   constexpr size_t kLeastPartBytes = 4096;
   size_t bytes = 0;
-  double cost = 10;
+  Effort effort;
   for (const CopyPiece& piece : pieces) {
     bytes += piece.copy.bytes();
-    cost += piece.copy.Cost();
+    effort.Add(piece.copy.effort());
   }
   const size_t count = pieces.size(), units = DivideUp(bytes, std::max(kCopyUnitBytes, count * kLeastPartBytes));
   return {.kernel = std::move(kernel),
-          .cost = cost,
+          .effort = effort.Add(cpu.Traffic(bytes, bytes)).Add(Task::kScalar, 20),
           .prepare = [pieces = std::move(pieces), units] { return std::make_unique<CopyStep>(pieces, units); },
           .work = static_cast<int64_t>(units),
           .prepared_bytes = count * kPieceBytes};

@@ -24,6 +24,6 @@ struct CopyPiece {
 std::vector<CopyAxis> BoxAxes(size_t element_bytes, const Shape& box, const Shape& source, const Shape& destination);
 
 // A step that copies disjoint pieces, but for any that already lies in its place.
-Offer OfferCopies(std::string kernel, std::vector<CopyPiece> pieces);
+Offer OfferCopies(const CpuProfile& cpu, std::string kernel, std::vector<CopyPiece> pieces);
 
 }  // namespace bitlane::highway

@@ -100,7 +100,7 @@ std::optional<Offer> OfferProgressions(const Site& site, const GatherSizes& size
     pieces.push_back({.copy = {site.options.target, sizes.row_bytes, axes}, .from = first * sizes.row_bytes, .to = to});
     to += size * sizes.row_bytes;
   }
-  return OfferCopies("copy", std::move(pieces));
+  return OfferCopies(site.cpu(), "copy", std::move(pieces));
 }
 
 }  // namespace
@@ -111,7 +111,7 @@ Offers OfferGather(const Site& site) {
   const size_t bytes = site.output().type.bytes(), runs = bytes / sizes.row_bytes;
   std::vector<Offer> offers = {{
       .kernel = "gather",
-      .cost = 25 + 0.03 * static_cast<double>(bytes) + 0.5 * static_cast<double>(runs + sizes.batches * sizes.picks),
+      .effort = site.cpu().Traffic(bytes, bytes).Add(Task::kScalar, 50 + runs + sizes.batches * sizes.picks),
       .prepare = [step] { return std::make_unique<GatherStep>(step); },
       .work = step.work(),
   }};

@@ -36,7 +36,7 @@ Offers OfferConcat(const Site& site) {
     to += site.input(i).type.shape[axis] * StrideBytes(site.output().type, axis);
   }
   const bool in_runs = std::ranges::all_of(pieces, &StridedCopy::is_one_run, &CopyPiece::copy);
-  Offer offer = OfferCopies("concat", std::move(pieces));
+  Offer offer = OfferCopies(site.cpu(), "concat", std::move(pieces));
   if (in_runs) offer.input_offsets = std::move(offsets);
   return std::vector{std::move(offer)};
 }
@@ -66,7 +66,7 @@ Offers OfferPad(const Site& site) {
     corner += pad.before[axis] * StrideBytes(output, axis);
   }
   pieces.push_back(PlaceInput(site, 0, corner));
-  return std::vector{OfferCopies("pad", std::move(pieces))};
+  return std::vector{OfferCopies(site.cpu(), "pad", std::move(pieces))};
 }
 
 }  // namespace bitlane::highway

@@ -48,8 +48,9 @@ Offer OfferView(const Site& first, const Site& last, const StridedView& view) {
     axes[i] = {static_cast<size_t>(loops[i].size), loops[i].stride * static_cast<ptrdiff_t>(element_bytes), to};
   }
   const CopyPiece piece = {.copy = {first.options.target, element_bytes, axes}, .from = view.offset * element_bytes};
-  Offer offer = piece.copy.is_one_run() ? Offer{.kernel = "view", .prepare = nullptr, .view_offset = piece.from}
-                                        : OfferCopies(piece.copy.transposes() ? "transpose" : "copy", {piece});
+  Offer offer = piece.copy.is_one_run()
+                    ? Offer{.kernel = "view", .prepare = nullptr, .view_offset = piece.from}
+                    : OfferCopies(first.cpu(), piece.copy.transposes() ? "transpose" : "copy", {piece});
   offer.node_count = last.index + 1 - first.index;
   offer.inputs = {first.node().inputs[0]};
   offer.outputs = last.node().outputs;

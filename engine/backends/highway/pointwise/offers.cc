@@ -16,9 +16,6 @@ namespace {
 // A unit of work: whole blocks and whole cache lines.
 constexpr int64_t kUnitElements = 1024;
 
-// Nanoseconds for a step, and for a byte that comes from L2 or goes there.
-constexpr double kPointwiseStepCost = 20, kOperandByteCost = 0.012;
-
 // An input whose memory the output can take. Each element is read before the one in its place is written.
 std::optional<ValueId> FindReplaceable(const Site& site, const pointwise::Group& group) {
   if (group.outputs.size() != 1) return std::nullopt;
@@ -38,9 +35,10 @@ Offers OfferPointwise(const Site& site) {
   BITLANE_RETURN_IF_ERROR(pointwise::CheckNode(site.graph, site.node()));
   const pointwise::Group group = pointwise::GroupAt(site);
   pointwise::Estimate estimate = pointwise::EstimateOf(site, group);
-  size_t bytes = 0;
-  for (const ValueId id : group.inputs) bytes += site.graph.values[id].type.bytes();
-  for (const ValueId id : group.outputs) bytes += site.graph.values[id].type.bytes();
+  const std::optional<ValueId> replaced = FindReplaceable(site, group);
+  size_t read = 0, written = 0;
+  for (const ValueId id : group.inputs) read += site.graph.values[id].type.bytes();
+  for (const ValueId id : group.outputs) written += replaced ? 0 : site.graph.values[id].type.bytes();
 
   const int64_t count = site.output().type.count();
   const auto prepare = [site, group, count]() -> absl::StatusOr<std::unique_ptr<Step>> {
@@ -51,14 +49,14 @@ Offers OfferPointwise(const Site& site) {
     });
   };
   return std::vector<Offer>{{.kernel = std::move(estimate.name),
-                             .cost = kPointwiseStepCost + estimate.cost + kOperandByteCost * static_cast<double>(bytes),
+                             .effort = site.cpu().Traffic(read, written).Add(estimate.effort).Add(Task::kCall, 0.5),
                              .prepare = prepare,
                              .work = DivideUp(count, kUnitElements),
                              .prepared_bytes = estimate.prepared_bytes,
                              .node_count = group.node_count,
                              .inputs = group.inputs,
                              .outputs = group.outputs,
-                             .in_place = FindReplaceable(site, group)}};
+                             .in_place = replaced}};
 }
 
 }  // namespace bitlane::highway

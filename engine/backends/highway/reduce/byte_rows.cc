@@ -17,8 +17,8 @@ namespace {
 // An offer whose step calls normalize(call, row) for each row.
 template <typename Normalize>
 Offers OfferByteRows(const Site& site, const char* name, Normalize normalize) {
-  // Nanoseconds for a row's logarithm or square root, which are scalar code.
-  constexpr double kRowCost = 50;
+  // A row's logarithm or square root is scalar code.
+  constexpr int kRowTurns = 100;
   const TensorType& type = site.input(0).type;
   const auto length = static_cast<size_t>(type.shape.back());
   if (length > ByteRowKernels::kLongestRow) return Decline("the rows are too long for 32-bit sums");
@@ -29,7 +29,7 @@ Offers OfferByteRows(const Site& site, const char* name, Normalize normalize) {
   };
   const int64_t rows = type.count() / type.shape.back();
   return std::vector<Offer>{{.kernel = name,
-                             .cost = SoftmaxCost(site) + kRowCost * static_cast<double>(rows),
+                             .effort = site.OnePass().Add(SoftmaxEffort(site)).Add(Task::kScalar, kRowTurns, rows),
                              .prepare = [run] { return MakeStep(run); },
                              .work = rows}};
 }

@@ -35,7 +35,10 @@ Offers OfferDetect(const Site& site) {
   };
   const int64_t boxes = site.input(1).type.shape[1];
   return std::vector<Offer>{{.kernel = "detect",
-                             .cost = 200 + static_cast<double>(boxes) * (10 + 0.1 * op.classes),
+                             .effort = site.cpu()
+                                           .Traffic(site.input(1).type.bytes(), 0)
+                                           .Add(Task::kCall, 3)
+                                           .Add(Task::kScalar, boxes, 50 + 0.2 * op.classes),
                              .prepare = [run] { return MakeStep(run); },
                              .scratch_bytes = reference::DetectScratchBytes(op, boxes)}};
 }

@@ -51,10 +51,8 @@ Offers OfferReduce(const Site& site) {
     const int64_t initial = kind == kSum ? 0 : rises ? Traits(type).min : Traits(type).max;
     return MakeFoldStep(blocks, fold, type, static_cast<int32_t>(initial));
   };
-  return std::vector<Offer>{{.kernel = "reduce",
-                             .cost = blocks.Cost(site.options.target, 2, 12),
-                             .prepare = prepare,
-                             .work = blocks.units()}};
+  return std::vector<Offer>{
+      {.kernel = "reduce", .effort = blocks.EffortOf(site, 2, 12), .prepare = prepare, .work = blocks.units()}};
 }
 
 Offers OfferReduceQuantized(const Site& site) {
@@ -75,10 +73,8 @@ Offers OfferReduceQuantized(const Site& site) {
       });
     });
   };
-  return std::vector<Offer>{{.kernel = "reduce",
-                             .cost = blocks.Cost(site.options.target, 2, 12),
-                             .prepare = prepare,
-                             .work = blocks.units()}};
+  return std::vector<Offer>{
+      {.kernel = "reduce", .effort = blocks.EffortOf(site, 2, 12), .prepare = prepare, .work = blocks.units()}};
 }
 
 }  // namespace bitlane::highway

@@ -16,7 +16,7 @@ Offers OfferTopK(const Site& site);
 
 // For all three kinds of softmax. The rows point into the node's tables, which a step keeps by listing them as inputs.
 absl::StatusOr<SoftmaxRows> SoftmaxRowsAt(const Site& site);
-double SoftmaxCost(const Site& site);
+Effort SoftmaxEffort(const Site& site);  // Without the traffic.
 Offers OfferSoftmax(const Site& site);
 
 }  // namespace bitlane::highway

@@ -61,7 +61,7 @@ Offers OfferArgMax(const Site& site) {
     });
   };
   return std::vector<Offer>{{.kernel = "arg max",
-                             .cost = blocks.Cost(site.options.target, 5, 18),
+                             .effort = blocks.EffortOf(site, 5, 18),
                              .prepare = [run] { return MakeStep(run); },
                              .work = blocks.units()}};
 }
@@ -77,12 +77,11 @@ Offers OfferTopK(const Site& site) {
           count, reinterpret_cast<Ranked*>(call.scratch), reinterpret_cast<int32_t*>(call.outputs[0]) + row * count);
     }
   };
-  return std::vector<Offer>{
-      {.kernel = "top k",
-       .cost = 50 + 0.5 * static_cast<double>(input.count()) + 4.0 * static_cast<double>(rows * count),
-       .prepare = [run] { return MakeStep(run); },
-       .work = rows,
-       .scratch_bytes = (TopKListLength(count) + kMostLanes) * sizeof(Ranked)}};
+  return std::vector<Offer>{{.kernel = "top k",
+                             .effort = Effort().Add(Task::kCall).Add(Task::kScalar, input.count() + 8 * rows * count),
+                             .prepare = [run] { return MakeStep(run); },
+                             .work = rows,
+                             .scratch_bytes = (TopKListLength(count) + kMostLanes) * sizeof(Ranked)}};
 }
 
 }  // namespace bitlane::highway

@@ -1,7 +1,6 @@
 #include "engine/backends/highway/reduce/reduce_blocks.h"
 
 #include "graph/ops/views.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 
@@ -26,16 +25,18 @@ ReduceBlocks::ReduceBlocks(const TensorType& input, std::span<const int> axes)
   unit_ = std::min(RoundUp(DivideUp(kUnitElements, elements()), least), kMostResults);
 }
 
-double ReduceBlocks::Cost(int64_t target, double instructions, double per_row) const {
-  const TargetTraits& traits = TraitsOf(target);
-  const auto lanes = static_cast<int64_t>(traits.lanes), run = results_.axes.empty() ? 1 : results_.axes.back().size;
+Effort ReduceBlocks::EffortOf(const Site& site, double instructions, double per_row) const {
+  const auto lanes = static_cast<int64_t>(site.cpu().lanes),
+             run = results_.axes.empty() ? 1 : results_.axes.back().size;
   const double per_block =
       layout_ == kAlong
           ? static_cast<double>(run) * (instructions * static_cast<double>(DivideUp(length_, lanes)) + per_row)
           : instructions * static_cast<double>(DivideUp(run, lanes) * length_);
   const int64_t blocks = results_.count() / run * outer_.count();
-  return 50 + 0.2 * static_cast<double>(results_.count()) +
-         static_cast<double>(blocks) * (15 + traits.instruction_cost * per_block);
+  return site.OnePass()
+      .Add(Task::kScalar, 0.4, results_.count())
+      .Add(Task::kScalar, 30, blocks)
+      .Add(Task::kInstruction, blocks, per_block);
 }
 
 }  // namespace bitlane::highway

@@ -8,6 +8,7 @@
 #include "base/aligned_buffer.h"
 #include "base/strided_view.h"
 #include "base/tensor_ref.h"
+#include "engine/dispatch/backend.h"
 #include "kernels/highway/reduce/reduce_block.h"
 
 namespace bitlane::highway {
@@ -25,8 +26,8 @@ class ReduceBlocks {
   int64_t elements() const { return length_ * outer_.count(); }  // Of each result.
   int64_t units() const { return DivideUp(results_.count(), unit_); }
 
-  // Nanoseconds, for a kernel that takes `instructions` for a vector of elements and `per_row` to combine its lanes.
-  double Cost(int64_t target, double instructions, double per_row) const;
+  // For a kernel that takes `instructions` for a vector of elements and `per_row` to combine its lanes.
+  Effort EffortOf(const Site& site, double instructions, double per_row) const;
 
   // Calls visit(first result, count) for each unit in [begin, end).
   template <typename Visit>

@@ -5,7 +5,6 @@
 #include "engine/backends/highway/reduce/offers.h"
 #include "engine/dispatch/function_step.h"
 #include "graph/ops/normalize.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -41,14 +40,15 @@ absl::StatusOr<SoftmaxRows> SoftmaxRowsAt(const Site& site) {
   return rows;
 }
 
-// A vector takes about 20 instructions, and twice as long if it gathers from a table.
-double SoftmaxCost(const Site& site) {
+// A vector takes about 24 instructions. Integers take more, and gather their exponentials from a table.
+Effort SoftmaxEffort(const Site& site) {
   const TensorType& input = site.input(0).type;
-  const TargetTraits& traits = TraitsOf(site.options.target);
-  const double per_vector = (input.element == ElementType::kFloat32 ? 20 : 40) * traits.instruction_cost;
-  const int64_t rows = input.count() / input.shape.back();
-  return 50 + 3 * static_cast<double>(rows) +
-         static_cast<double>(input.count()) * per_vector / static_cast<double>(traits.lanes);
+  const double vectors = static_cast<double>(input.count()) / static_cast<double>(site.cpu().lanes);
+  const bool is_float = input.element == ElementType::kFloat32;
+  return Effort()
+      .Add(Task::kScalar, is_float ? 8 : 16, input.count() / input.shape.back())
+      .Add(Task::kInstruction, is_float ? 24 : 32, vectors)
+      .Add(Task::kGather, is_float ? 0 : vectors);
 }
 
 Offers OfferSoftmax(const Site& site) {
@@ -60,7 +60,7 @@ Offers OfferSoftmax(const Site& site) {
   };
   const TensorType& input = site.input(0).type;
   return std::vector<Offer>{{.kernel = "softmax",
-                             .cost = SoftmaxCost(site),
+                             .effort = site.OnePass().Add(SoftmaxEffort(site)),
                              .prepare = [run] { return MakeStep(run); },
                              .work = input.count() / input.shape.back(),
                              .scratch_bytes = rows.scratch_bytes()}};

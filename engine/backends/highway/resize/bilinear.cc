@@ -8,7 +8,6 @@
 #include "engine/dispatch/function_step.h"
 #include "graph/ops/resize.h"
 #include "kernels/highway/resize/bilinear_kernels.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 
@@ -46,11 +45,11 @@ Offers OfferBilinear(const Site& site) {
       epilogue.Apply(call, {line * op.columns.size(), (line + 1) * op.columns.size()}, {0, channels});
     }
   };
-  const TargetTraits& traits = TraitsOf(site.options.target);
-  const size_t vectors = DivideUp(elements, traits.lanes) + op.columns.size() * DivideUp(channels, traits.lanes);
+  const size_t lanes = site.cpu().lanes;
+  const size_t vectors = DivideUp(elements, lanes) + op.columns.size() * DivideUp(channels, lanes);
   const int64_t lines = in[0] * std::ssize(op.rows);
   Offer offer = {.kernel = "bilinear",
-                 .cost = 50 + 10 * traits.instruction_cost * static_cast<double>(lines * vectors),
+                 .effort = Effort().Add(Task::kCall).Add(Task::kInstruction, 10, lines, vectors),
                  .prepare = [run] { return MakeStep(run); },
                  .work = lines,
                  .scratch_bytes = 2 * buffer_bytes};

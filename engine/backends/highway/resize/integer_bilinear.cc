@@ -9,7 +9,6 @@
 #include "engine/dispatch/function_step.h"
 #include "graph/ops/integer_resize.h"
 #include "kernels/highway/resize/integer_bilinear_kernels.h"
-#include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
 namespace {
@@ -84,10 +83,9 @@ Offers OfferIntegerBilinear(const Site& site) {
   const Epilogue epilogue(site, Epilogue::Placement::kApart);
   const IntegerBilinearStep step(site, epilogue);
   const Shape& shape = site.output().type.shape;
-  const TargetTraits& traits = TraitsOf(site.options.target);
-  const int64_t lines = shape[0] * shape[1], vectors = lines * shape[2] * DivideUp<int64_t>(shape[3], traits.lanes);
+  const int64_t lines = shape[0] * shape[1], vectors = lines * shape[2] * DivideUp<int64_t>(shape[3], site.cpu().lanes);
   Offer offer = {.kernel = "integer bilinear",
-                 .cost = 50 + 10 * traits.instruction_cost * static_cast<double>(vectors),
+                 .effort = Effort().Add(Task::kCall).Add(Task::kInstruction, 8, vectors),
                  .prepare = [step] { return std::make_unique<IntegerBilinearStep>(step); },
                  .work = lines,
                  .scratch_bytes = step.scratch_bytes()};

@@ -16,7 +16,6 @@
 #include "graph/ops/layout.h"
 #include "graph/ops/traits.h"
 #include "graph/ops/views.h"
-#include "kernels/highway/simd/target_traits.h"
 #include "kernels/highway/transformer/rotary_kernels.h"
 
 namespace bitlane::highway {
@@ -197,9 +196,7 @@ std::optional<Offer> OfferRotaryOf(const Site& site, ValueId x) {
   // A unit of about 4K elements repays a call, and stays in L1 from one part to the next.
   const size_t length = type.shape.back(), output_length = site.graph.values[offer.outputs[0]].type.shape.back();
   const int64_t rows = type.count() / type.shape.back(), unit = DivideUp<int64_t>(4096, type.shape.back());
-  const TargetTraits& traits = TraitsOf(site.options.target);
-  const auto vectors = static_cast<double>(DivideUp<size_t>(output_length, traits.lanes));
-  offer.cost = 40 + static_cast<double>(rows) * traits.instruction_cost * (10 + 8 * vectors);
+  offer.effort = site.OnePass().Add(Task::kInstruction, rows, 10 + 8 * DivideUp(output_length, site.cpu().lanes));
   offer.work = DivideUp(rows, unit);
   offer.prepare = [=, parts = follower.parts(offer.outputs[0]),
                    table_rows = follower.table_rows().value_or(StridedView()),

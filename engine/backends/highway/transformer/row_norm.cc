@@ -16,7 +16,6 @@
 #include "graph/ops/reduce.h"
 #include "graph/ops/traits.h"
 #include "graph/ops/views.h"
-#include "kernels/highway/simd/target_traits.h"
 #include "kernels/highway/transformer/norm_kernels.h"
 
 namespace bitlane::highway {
@@ -216,11 +215,12 @@ int64_t CountRowSums(const std::vector<Statistic>& statistics) {
 
 // In the units of the separate steps that it competes with: two instructions for a vector of each sum, a dozen to add
 // up its lanes, and three for a vector of the result.
-double RowNormCost(int64_t target, const RowNorm& norm, int64_t rows) {
-  const TargetTraits& traits = TraitsOf(target);
-  const auto sums = static_cast<double>(CountRowSums(norm.statistics));
-  const auto vectors = static_cast<double>(DivideUp<size_t>(norm.length, traits.lanes));
-  return 50 + static_cast<double>(rows) * traits.instruction_cost * (sums * (12 + 2 * vectors) + 3 * vectors);
+Effort RowNormEffort(const CpuProfile& cpu, const RowNorm& norm, int64_t rows) {
+  const size_t sums = CountRowSums(norm.statistics), vectors = DivideUp<size_t>(norm.length, cpu.lanes);
+  const size_t bytes = rows * norm.length * sizeof(float);
+  return cpu.Traffic(bytes, bytes)
+      .Add(Task::kCall)
+      .Add(Task::kInstruction, rows, sums * (12 + 2 * vectors) + 3 * vectors);
 }
 
 }  // namespace
@@ -256,7 +256,7 @@ std::optional<Offer> OfferRowNorm(const Site& site) {
   offer.inputs = {x};
   if (result.gain) offer.inputs.push_back(*result.gain);
   if (result.bias) offer.inputs.push_back(*result.bias);
-  offer.cost = RowNormCost(site.options.target, norm, rows);
+  offer.effort = RowNormEffort(site.cpu(), norm, rows);
   offer.work = DivideUp(rows, unit);
   offer.in_place = x;
   offer.prepare = [=, normalize = NormalizeRowsFor(site.options.target)] {
