@@ -52,6 +52,14 @@ void NegateSomeScales(Sample& s, Requantization& requantization) {
   }
 }
 
+// As training leaves channels whose weights are almost zero. Only a large bias then moves their results.
+void ShrinkSomeScales(Sample& s, Requantization& requantization) {
+  if (requantization.rounding == Rounding::kFloat64) return;
+  for (Scale& scale : requantization.scales) {
+    if (s.OneIn(4)) scale.shift = std::max(scale.shift, s.Between(48, 62));
+  }
+}
+
 ValueId Convolve(Sample& s, const Layer& layer) {
   const int64_t channels = layer.groups * layer.outputs;
   const bool wide = layer.input == kInt16 && !s.OneIn(4);
@@ -69,6 +77,8 @@ ValueId Convolve(Sample& s, const Layer& layer) {
     op.requantization =
         s.Output(s.OneIn(8) ? s.OneOf({kInt8, kInt16, kInt32}) : layer.input, channels, magnitude, wide);
   if (op.requantization && s.OneIn(6)) NegateSomeScales(s, *op.requantization);
+  const bool has_dead_channels = op.requantization && !wide && s.OneIn(5);
+  if (has_dead_channels) ShrinkSomeScales(s, *op.requantization);
 
   const auto side = [&](const WindowAxis& axis, int64_t taps) {
     return std::max<int64_t>(axis.Extent(taps) - axis.pad_before - axis.pad_after, 1) + s.Between(0, layer.size);
@@ -78,7 +88,7 @@ ValueId Convolve(Sample& s, const Layer& layer) {
   const ValueId input = s.Input({layer.input, image}, op.input_zero_point);
   const TensorType filter = {layer.filter, {channels, layer.height, layer.width, layer.depth}};
   const int64_t bias =
-      s.OneIn(6) ? (wide ? int64_t{1} << 40 : INT32_MAX) : std::min<int64_t>(std::llround(magnitude), INT32_MAX);
+      has_dead_channels || s.OneIn(6) ? (wide ? int64_t{1} << 40 : INT32_MAX) : std::min<int64_t>(std::llround(magnitude), INT32_MAX);
   return s.Add(op, {input, layer.fed_filter ? s.Input(filter) : s.Constant(filter, op.weight_zero_point),
                     s.Constant({wide ? s.OneOf({kInt48, kInt64}) : kInt32, {channels}}, -bias, bias)});
 }

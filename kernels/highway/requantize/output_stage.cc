@@ -22,6 +22,17 @@ bool FitsInt32(const ChannelSums& sums) {
   return sums.bias >= sums.bound - INT32_MAX && sums.bias <= INT32_MAX - sums.bound;
 }
 
+// Training leaves some channels with weights of almost zero, whose scales are too small for ToFloatScale. One of them
+// would keep its whole panel or block out of the registers. But such a channel mostly has one result for all inputs.
+// With a shift of 31 or more nothing wraps, so ApplyScale is monotonic and the two extreme sums tell.
+std::optional<FloatScale> ConstantScale(const Requantization& requantization, int64_t channel, ChannelSums sums) {
+  if (!FitsInt32(sums) || requantization.scale(channel).shift < 31) return std::nullopt;
+  const int32_t result = requantization.Apply(sums.bias - sums.bound, channel);
+  if (result != requantization.Apply(sums.bias + sums.bound, channel)) return std::nullopt;
+  const auto addend = static_cast<float>(result - requantization.zero_point);
+  return FloatScale{.high = 0, .low = 0, .addend = addend, .negative_addend = addend};
+}
+
 // Valgrind, for one, ignores the rounding mode.
 bool RoundsDown(OutputKernels::Requantize* kernel) {
   const PanelScales scales = {.floats = {.high = {1}, .low = {}, .addend = {1 - 0x1p-24F}, .negative_addend = {}}};
@@ -97,8 +108,9 @@ bool OutputStage::PrepareFloatScales(size_t panel, std::span<const ChannelSums> 
   FloatPanel scales = {};
   for (size_t lane = 0; lane < channels.size(); ++lane) {
     const int64_t reach = FitsInt32(channels[lane]) ? channels[lane].bound + std::abs(channels[lane].bias) : INT32_MAX;
-    const std::optional<FloatScale> scale =
-        ToFloatScale(requantization.scale(static_cast<int64_t>(panel * lanes_ + lane)), requantization.rounding, reach);
+    const auto channel = static_cast<int64_t>(panel * lanes_ + lane);
+    std::optional<FloatScale> scale = ToFloatScale(requantization.scale(channel), requantization.rounding, reach);
+    if (!scale) scale = ConstantScale(requantization, channel, channels[lane]);
     if (!scale) return false;
     scales.high[lane] = scale->high;
     scales.low[lane] = scale->low;
