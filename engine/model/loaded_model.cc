@@ -79,42 +79,59 @@ absl::Status LoadedModel::Open(const SessionOptions& options, std::shared_ptr<Th
   BITLANE_ASSIGN_OR_RETURN(importer_, Importer::Open(image_.file(), import_options));
   BITLANE_ASSIGN_OR_RETURN(entries_, MakeEntries(*importer_, budget));
   BITLANE_ASSIGN_OR_RETURN(const size_t opened, FindEntry(entries_, options.signature));
-  const Entry& entry = entries_[opened];
   BITLANE_ASSIGN_OR_RETURN(const std::vector<size_t> fixed_ports,
                            ApplyShapes(options.shapes, *importer_, opened, entries_));
   BITLANE_ASSIGN_OR_RETURN(const std::vector<Variable> carried,
                            PairCarriedPorts(options.carry, opened, entries_, budget));
-
   Survey survey = SurveyEntries(*importer_, import_options, opened, fixed_ports, entries_);
   delay.reset();
-  BITLANE_RETURN_IF_ERROR(CheckOpened(entries_, entry, !options.shapes.empty()));
-  warnings_ = std::move(survey.warnings);
+
+  BITLANE_RETURN_IF_ERROR(CheckOpened(entries_, entries_[opened], !options.shapes.empty()));
+  BITLANE_RETURN_IF_ERROR(CollectWarnings(std::move(survey.warnings), options.strict));
+  ListSignatures(opened);
+  LayOutState(std::move(survey.variables), std::move(survey.variables_by_subgraph), carried);
+  return StartPlanning(options, import_options, std::move(survey.opened), std::move(pool));
+}
+
+absl::Status LoadedModel::CollectWarnings(std::vector<std::string> of_imports, bool strict) {
+  warnings_ = std::move(of_imports);
   for (std::string& warning : CarryWarnings(entries_)) {
-    if (options.strict) return InputError(warning);
+    if (strict) return InputError(warning);
     warnings_.push_back(std::move(warning));
   }
-  for (Entry& each : entries_) {
-    DescribeSides(each);
-    if (each.point->key) signatures_.push_back(Signature(&each));
+  return absl::OkStatus();
+}
+
+void LoadedModel::ListSignatures(size_t opened) {
+  for (Entry& entry : entries_) {
+    DescribeSides(entry);
+    if (entry.point->key) signatures_.push_back(Signature(&entry));
   }
-  opened_ = Signature(&entry);
+  opened_ = Signature(&entries_[opened]);
+}
 
+void LoadedModel::LayOutState(std::vector<Variable> variables, std::vector<std::vector<size_t>> by_subgraph,
+                              const std::vector<Variable>& carried) {
   // A saved state may hold one signature's variables alone, but not where the session carries pairs that it lacks.
-  if (!carried.empty()) survey.variables_by_subgraph.clear();
-  survey.variables.insert(survey.variables.end(), carried.begin(), carried.end());
-  state_layout_ = StateLayout(std::move(survey.variables));
-  state_format_ =
-      StateFormat(image_.file().size, image_.Checksum(), state_layout_, std::move(survey.variables_by_subgraph));
+  if (!carried.empty()) by_subgraph.clear();
+  variables.insert(variables.end(), carried.begin(), carried.end());
+  state_layout_ = StateLayout(std::move(variables));
+  state_format_ = StateFormat(image_.file().size, image_.Checksum(), state_layout_, std::move(by_subgraph));
+}
 
+absl::Status LoadedModel::StartPlanning(const SessionOptions& options, const ImportOptions& import_options,
+                                        std::optional<Stage> first_stage, std::shared_ptr<ThreadPool> pool) {
   BITLANE_ASSIGN_OR_RETURN(PlanOptions plan_options, MakePlanOptions(options, pool->size()));
   threads_ = plan_options.threads;
   runner_.emplace(state_layout_, threads_, std::move(pool));
   planner_.emplace(image_, *importer_, state_layout_,
                    Planner::Options{import_options, std::move(plan_options), static_cast<size_t>(options.max_batch)});
+  Budget& budget = *import_options.building.budget;
   BITLANE_RETURN_IF_ERROR(budget.Reserve(planner_->fixed_bytes() - image_.file().size));
-  if (survey.opened) {
-    BITLANE_ASSIGN_OR_RETURN(
-        first_plan_, planner_->Compile(entry, KeyFor(entry), *std::move(survey.opened), import_options.building));
+  if (first_stage) {
+    const Entry& entry = EntryOf(opened_);
+    BITLANE_ASSIGN_OR_RETURN(first_plan_,
+                             planner_->Compile(entry, KeyFor(entry), *std::move(first_stage), import_options.building));
   }
   const size_t own_bytes = planner_->fixed_bytes() + (first_plan_ ? first_plan_->own_bytes : 0);
   plans_.emplace(PlanCache::Bounds{.memory_bytes = static_cast<size_t>(budget.limits().memory_bytes),

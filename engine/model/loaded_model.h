@@ -82,7 +82,14 @@ class LoadedModel {
                                                   std::span<const TensorView> given = {}) const;
 
  private:
+  // Reads and surveys the file, and then calls the other four in turn.
   absl::Status Open(const SessionOptions& options, std::shared_ptr<ThreadPool> pool);
+  absl::Status CollectWarnings(std::vector<std::string> of_imports, bool strict);
+  void ListSignatures(size_t opened);
+  void LayOutState(std::vector<Variable> variables, std::vector<std::vector<size_t>> by_subgraph,
+                   const std::vector<Variable>& carried);
+  absl::Status StartPlanning(const SessionOptions& options, const ImportOptions& import_options,
+                             std::optional<Stage> first_stage, std::shared_ptr<ThreadPool> pool);
 
   FileImage image_;
   std::unique_ptr<UserOperators> user_operators_;
