@@ -1,9 +1,10 @@
 #include "bindings/c/errors.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 
 #include <array>
 #include <cstdarg>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 
 namespace bitlane::c {
 namespace {

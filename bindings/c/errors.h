@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
+#include <iterator>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
+#include "base/status.h"
 #include "bindings/c/include/bitlane/tflite_c.h"
 
 namespace bitlane::c {
@@ -45,5 +49,15 @@ struct Reporter {
   BitlaneErrorReporter function = nullptr;
   void* user_data = nullptr;
 };
+
+// The item at a place in a list, or null after a report.
+template <typename Items>
+auto* ItemAt(const Reporter& reporter, const Items& items, int32_t place, const char* kind) {
+  using Item = const typename Items::value_type;
+  return reporter.Pointer<Item>([&]() -> absl::StatusOr<Item*> {
+    if (place >= 0 && std::cmp_less(place, items.size())) return &*std::next(items.begin(), place);
+    return InputError("there is no ", kind, " ", place, "; the model has ", items.size());
+  });
+}
 
 }  // namespace bitlane::c
