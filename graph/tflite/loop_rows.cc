@@ -7,6 +7,7 @@
 
 #include "graph/ops/update_slice.h"
 #include "graph/tflite/emitter.h"
+#include "graph/tflite/vintage.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -50,7 +51,8 @@ bool SameEncoding(const Tensor& a, const Tensor& b) {
 RowWrites::RowWrites(Subgraph& subgraph) : subgraph_(subgraph), tracer_(subgraph.builder().graph()) {
   const auto has_form = [&](const fb::Operator& table, std::string_view name) {
     return Length(table.inputs()) == 3 && Length(table.outputs()) == 1 &&
-           subgraph.context().file.OperatorName(table).value_or("") == name;
+           subgraph.context().file.OperatorName(table).value_or("") == name &&
+           CheckVintage(subgraph.context().file.model(), table).ok();
   };
   std::map<int32_t, int32_t> slice_of;  // By the tensor that it gives.
   const int32_t count = static_cast<int32_t>(Length(subgraph.table().operators()));
