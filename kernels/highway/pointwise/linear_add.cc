@@ -45,12 +45,15 @@ std::optional<LinearAdd> FindLinearAdd(int64_t target, const QuantizedAddParams&
     slopes[i] = sign * std::ldexp(Real(term.scale) * Real(output.scale(0)), term.left_shift);
   }
   const double steepest = std::max(std::abs(slopes[0]), std::abs(slopes[1]));
+  // The steeper factor gets 30 bits, which the kernel takes as two halves of 15. These bounds keep the last shift from
+  // 7 to 20 bits, so that a byte's range before it fits 32 bits with room for the constant.
   if (steepest < 0x1p-6 || steepest >= 0x1p8) return std::nullopt;
   const int shift = 14 - std::ilogb(steepest), fraction_bits = shift + 15;
   const std::array<int64_t, 2> factors = {static_cast<int64_t>(std::ldexp(slopes[0], fraction_bits)),
                                           static_cast<int64_t>(std::ldexp(slopes[1], fraction_bits))};
 
-  // Each pair of inputs confines the constant to an interval.
+  // The kernel rounds down, so each pair of inputs confines the constant to an interval of length `one`, which is open
+  // on one side where the result is clamped. The first interval holds any constant that such slopes could need.
   const int64_t one = int64_t{1} << fraction_bits;
   int64_t lowest = -one * 1024 * 256, highest = one * 1024 * 256;
   const std::vector<uint8_t> sums = AllSums(target, params);
