@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert import interpreter as real
 
 import bitlane
-from bitlane.litert import c_library
+from bitlane.litert import Interpreter, c_library
 from support.signature_models import counter, sliding_sums
 from support.tflite_model import Model
 
@@ -200,6 +201,33 @@ def test_interpreters_of_one_model_run_at_once_with_their_own_state(api, lstm_pa
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(work, [-1, 1, 2, 99]))
+
+
+@pytest.mark.parametrize(("lengths", "resets"), [([], False), ([5], False), ([4], True), ([4, 5], True)], ids=str)
+def test_allocating_resets_the_state_as_in_litert_and_its_stand_in(api, lstm_path, clips, lengths, resets):
+    """The C API and the Python stand-in each keep tensors of their own, so this holds both to LiteRT's rules."""
+    shapes = [(1, length, 3) for length in lengths]
+    first, second = clips[0], np.resize(clips[1], shapes[-1] if shapes else clips[1].shape)
+
+    def in_python(make):
+        interpreter = make(str(lstm_path), experimental_op_resolver_type=real.OpResolverType.BUILTIN_REF)
+        for resizes, clip in [([], first), (shapes, second)]:
+            for shape in resizes:
+                interpreter.resize_tensor_input(0, shape)
+            interpreter.allocate_tensors()
+            interpreter.set_tensor(0, clip)
+            interpreter.invoke()
+        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+    expected = in_python(real.Interpreter)
+    fresh = bitlane.Session(lstm_path, arithmetic="litert", shapes={"x": second.shape}).run([second])[0]
+    assert np.array_equal(expected, fresh) == resets
+    same(in_python(Interpreter), expected)
+    interpreter = api.open(lstm_path.read_bytes())
+    api.run(interpreter, first)
+    for shape in shapes:
+        assert api.InterpreterResizeInputTensor(interpreter, 0, (c.c_int * 3)(*shape), 3) == OK
+    same(api.run(interpreter, second), expected)
 
 
 def test_a_run_is_cancelled_from_another_thread(api, countdown):

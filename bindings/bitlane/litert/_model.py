@@ -1,5 +1,6 @@
 """A loaded model with what LiteRT keeps between calls: the inputs' shapes, the tensors' values, and the variables."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,15 +21,14 @@ Shape = tuple[int, ...]
 _DTYPE_NAMES = {"int4": "int8", "int2": "int8", "uint4": "uint8", "string": "bytes_", "bool": "bool_"}
 
 
-_JOINT_CLASSES: dict[tuple[type[Exception], type[Exception]], type[Exception]] = {}
+@functools.cache
+def _joint_class(ours: type[Exception], kind: type[Exception]) -> type[Exception]:
+    return ours if issubclass(ours, kind) else type(ours.__name__, (ours, kind), {"__module__": ours.__module__})
 
 
 def also(kind: type[Exception], error: Exception) -> Exception:
     """The error as LiteRT's kind too, so that a script may catch either."""
-    ours = type(error)
-    if not issubclass(ours, kind) and (ours, kind) not in _JOINT_CLASSES:
-        _JOINT_CLASSES[ours, kind] = type(ours.__name__, (ours, kind), {"__module__": ours.__module__})
-    return _JOINT_CLASSES.get((ours, kind), ours)(str(error))
+    return _joint_class(type(error), kind)(str(error))
 
 
 @contextmanager
@@ -114,12 +114,13 @@ class Subgraph:
         self._wanted[place] = shape
 
     def allocate(self) -> None:
-        """As in LiteRT, a new shape resets the tensors that the file marks as variables."""
+        """As in LiteRT, it resets the tensors that the file marks as variables if an input has been resized."""
         with raising(RuntimeError):
             outputs = self._loaded.outputs_for(self._handle, self._wanted)
         if self._wanted != self.shapes:
             self.shapes = list(self._wanted)
             self._set_up({info["index"]: (info["shape"], info["dtype"]) for info in outputs})
+        if self._resized:
             self.reset()
         self._resized = False
 
