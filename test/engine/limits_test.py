@@ -64,6 +64,14 @@ def test_a_limit_follows_the_tensors(build, name, enough, too_little):
         bitlane.Session(file, limits=bitlane.Limits(**{name: too_little}))
 
 
+def test_a_name_cannot_pass_for_a_limits_refusal():
+    model = Model()
+    x = model.input([2], "int32", name=", past the limit nodes=1")
+    file = model.finish(model.op("ADD", [x, model.constant([1, 2])], model.tensor([2], "int32")))
+    with pytest.raises(bitlane.InputError, match="past the limit nodes=1"):
+        bitlane.Session(file, shapes={", past the limit nodes=1": [3]})
+
+
 def test_a_file_is_measured_before_it_is_read(tmp_path):
     with (path := tmp_path / "hollow.tflite").open("wb") as file:
         file.truncate(1 << 40)

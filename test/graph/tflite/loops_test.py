@@ -64,6 +64,16 @@ def test_loop_from_a_given_start_writes_rows(positions):
     assert kernels(session) == ["While"]
 
 
+def test_a_write_of_a_row_is_refused_if_its_operators_are_too_new():
+    model = Model()
+    array, index, row = model.input([4, 3], "int32"), model.input([], "int32"), model.input([3], "int32")
+    written = write_row(model, array, index, row)
+    [code] = (code for code in model.root["operator_codes"] if code["builtin_code"] == "SLICE")
+    code["version"] = 99
+    with pytest.raises(bitlane.UnsupportedError, match=r"SLICE.*its version is 99"):
+        bitlane.Session(model.finish(written))
+
+
 def test_merged_requests_each_get_their_own_rows():
     session = bitlane.Session(recurrence(range(6)))
     requests = [list(inputs) for inputs in RNG.integers(-9, 9, [8, 2, 6, 2, 3], np.int32)]
