@@ -21,9 +21,7 @@ int64_t LargestDistance(ElementType type, int32_t zero_point) {
 ProductForm FormFor(int64_t target, ElementType a, ElementType b) {
   if (a == ElementType::kFloat32) return ProductForm::kFloats;
   const bool bytes = Traits(a).bytes == 1 && Traits(b).bytes == 1;
-  // On x86 these kernels have dot products only where Highway's target does.
-  const bool has_dots = ProfileOf(VectorTarget(target)).has_dot_products() || ProfileOf(target).signed_inputs;
-  return bytes && has_dots ? ProductForm::kBytes : ProductForm::kWords;
+  return bytes && ProfileOf(target).has_dot_products() ? ProductForm::kBytes : ProductForm::kWords;
 }
 
 }  // namespace

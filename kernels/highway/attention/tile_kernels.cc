@@ -17,22 +17,31 @@ namespace {
 // With 16 registers, 6 rows of 2 panels leave one each for the panels, the row and a product.
 constexpr size_t kTileRows = HWY_REGISTERS >= 32 ? 8 : 6;
 
-template <ProductForm kForm>
-HWY_INLINE I32 AddProducts(I32 sums, int32_t group, I32 panel) {
-  const I32 row = hn::Set(kI32, group);
-  if constexpr (kForm == ProductForm::kFloats) {
-    return hn::BitCast(kI32, hn::MulAdd(hn::BitCast(kF32, row), hn::BitCast(kF32, panel), hn::BitCast(kF32, sums)));
-  } else if constexpr (kForm == ProductForm::kWords) {
-    return AddPairProducts(sums, hn::BitCast(kI16, row), hn::BitCast(kI16, panel));
-  } else if constexpr (HWY_ARCH_ARM_A64) {
-    SharedQuad(&group).AccumulateInto(sums, hn::BitCast(kI8, panel));
-    return sums;
+// Adds the products of one group of a row.
+template <ProductForm kForm, bool kDots, size_t kPanels>
+HWY_INLINE void AddProducts(I32 (&sums)[kPanels], const std::byte* group, const I32 (&panels)[kPanels]) {
+  if constexpr (kForm == ProductForm::kBytes && kDots) {
+    const SharedQuad quad(group);
+    Unrolled<kPanels>([&](size_t p) BITLANE_INLINED { quad.AccumulateInto(sums[p], hn::BitCast(kI8, panels[p])); });
   } else {
-    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, row), hn::BitCast(kI8, panel), sums);
+    const I32 row = BroadcastFourBytes(kI32, group);
+    Unrolled<kPanels>([&](size_t p) BITLANE_INLINED {
+      if constexpr (kForm == ProductForm::kFloats) {
+        sums[p] = hn::BitCast(
+            kI32, hn::MulAdd(hn::BitCast(kF32, row), hn::BitCast(kF32, panels[p]), hn::BitCast(kF32, sums[p])));
+      } else if constexpr (kForm == ProductForm::kBytes) {
+        sums[p] = hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, row), hn::BitCast(kI8, panels[p]), sums[p]);
+      } else if constexpr (kDots) {
+        AccumulatePairs<kDots>(sums[p], hn::BitCast(kI16, row), hn::BitCast(kI16, panels[p]));
+      } else {
+        sums[p] = AddPairProducts(sums[p], hn::BitCast(kI16, row), hn::BitCast(kI16, panels[p]));
+      }
+      KeepInRegister(sums[p]);
+    });
   }
 }
 
-template <ProductForm kForm, size_t kRows, size_t kPanels>
+template <ProductForm kForm, bool kDots, size_t kRows, size_t kPanels>
 HWY_INLINE void MultiplyTile(const ProductTile& tile, size_t first_row) {
   const std::byte* rows[kRows];
   I32 sums[kRows][kPanels];
@@ -52,14 +61,7 @@ HWY_INLINE void MultiplyTile(const ProductTile& tile, size_t first_row) {
       panels[p] = hn::BitCast(
           kI32, hn::Load(kU8, reinterpret_cast<const uint8_t*>(tile.panels + p * tile.panel_bytes + offset * kLanes)));
     });
-    Unrolled<kRows>([&](size_t r) BITLANE_INLINED {
-      int32_t group;
-      std::memcpy(&group, rows[r] + offset, sizeof(group));
-      Unrolled<kPanels>([&](size_t p) BITLANE_INLINED {
-        sums[r][p] = AddProducts<kForm>(sums[r][p], group, panels[p]);
-        KeepInRegister(sums[r][p]);
-      });
-    });
+    Unrolled<kRows>([&](size_t r) BITLANE_INLINED { AddProducts<kForm, kDots>(sums[r], rows[r] + offset, panels); });
     offset += 4;
   } while (offset < 4 * tile.end_group);
   Unrolled<kRows>([&](size_t r) BITLANE_INLINED {
@@ -75,18 +77,18 @@ HWY_INLINE void MultiplyTile(const ProductTile& tile, size_t first_row) {
   });
 }
 
-template <ProductForm kForm, size_t kPanels>
+template <ProductForm kForm, bool kDots, size_t kPanels>
 HWY_NOINLINE void MultiplyPanels(const ProductTile& original) {
   const ProductTile tile = original;  // A copy cannot alias the sums.
   size_t row = 0;
-  for (; row + kTileRows <= tile.row_count; row += kTileRows) MultiplyTile<kForm, kTileRows, kPanels>(tile, row);
-  for (; row < tile.row_count; row += 2) MultiplyTile<kForm, 2, kPanels>(tile, row);
+  for (; row + kTileRows <= tile.row_count; row += kTileRows) MultiplyTile<kForm, kDots, kTileRows, kPanels>(tile, row);
+  for (; row < tile.row_count; row += 2) MultiplyTile<kForm, kDots, 2, kPanels>(tile, row);
 }
 
-template <ProductForm kForm>
+template <ProductForm kForm, bool kDots>
 void Multiply(const ProductTile& tile) {
   assert(tile.row_count % 2 == 0 && tile.first_group < tile.end_group && tile.columns <= 2 * kLanes);
-  tile.columns > kLanes ? MultiplyPanels<kForm, 2>(tile) : MultiplyPanels<kForm, 1>(tile);
+  tile.columns > kLanes ? MultiplyPanels<kForm, kDots, 2>(tile) : MultiplyPanels<kForm, kDots, 1>(tile);
 }
 
 void SumColumns(const std::byte* panel, size_t groups, int32_t* sums) {
@@ -125,18 +127,23 @@ void RequantizeWide(const Requantization& requantization, const int64_t* wide, s
   }
 }
 
+template <bool kDots>
 constexpr TileKernels kTileKernels = {
-    {Multiply<ProductForm::kFloats>, Multiply<ProductForm::kWords>, Multiply<ProductForm::kBytes>},
+    {Multiply<ProductForm::kFloats, false>, Multiply<ProductForm::kWords, kDots>, Multiply<ProductForm::kBytes, kDots>},
     SumColumns,
     AddWide,
     RequantizeWide};
+
+const TileKernels& ChooseTileKernels(int64_t target) {
+  return *WithDotsOf(target, [](auto dots) { return &kTileKernels<dots>; });
+}
 
 }  // namespace
 }  // namespace bitlane::highway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#define BITLANE_ENTRY kTileKernels
+#define BITLANE_ENTRY ChooseTileKernels(target)
 namespace bitlane::highway {
 
 const TileKernels& TileKernelsFor(int64_t target) { BITLANE_RETURN_TARGETS_ENTRY; }
