@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -90,11 +91,12 @@ struct NumpyType {
 template <typename... T>
 constexpr auto NumpyTypes() {
   constexpr int kHalf = 23;  // NPY_HALF, for which pybind11 has no name.
-  return std::array{NumpyType{DataTypeOf<T>(), py::dtype::num_of<T>()}..., NumpyType{DataType::kFloat16, kHalf}};
+  return std::array{NumpyType{DataTypeOf<T>(), py::dtype::num_of<T>()}..., NumpyType{DataType::kFloat16, kHalf},
+                    NumpyType{DataType::kComplex64, py::detail::npy_api::NPY_CFLOAT_}};
 }
 
 inline constexpr auto kNumpyTypes =
-    NumpyTypes<bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, float>();
+    NumpyTypes<bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t, float, double>();
 
 inline py::dtype ToDtype(DataType type) {
   return py::dtype(std::ranges::find(kNumpyTypes, type, &NumpyType::type)->number);
@@ -144,7 +146,9 @@ class Views {
       const auto* known = array ? std::ranges::find(kNumpyTypes, array.dtype().normalized_num(), &NumpyType::number)
                                 : kNumpyTypes.end();
       if (known == kNumpyTypes.end()) Refuse(array ? py::str(array.dtype()) : py::str("no array"), expected);
-      if (array.dtype().byteorder() == '>') array = array.attr("astype")(ToDtype(known->type));
+      // NumPy aligns a complex number only as it does a float.
+      const bool is_misaligned = known->type == DataType::kComplex64 && std::bit_cast<uintptr_t>(array.data()) % 8 != 0;
+      if (array.dtype().byteorder() == '>' || is_misaligned) array = array.attr("astype")(ToDtype(known->type));
       views_.emplace_back(known->type, array.data(), array.nbytes(), absl::MakeSpan(array.shape(), array.ndim()));
       arrays_.push_back(std::move(array));
     }

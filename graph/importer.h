@@ -13,13 +13,16 @@
 
 namespace bitlane {
 
+// The types that callers know and the graph does not. It takes and gives their bits, as uint16 or int64.
+enum class Encoding : uint8_t { kNone, kFloat16, kFloat64, kComplex64, kUint64 };
+
 // An input or output as the file declares it. The value has the tensor's own name, and a placeholder for each open
 // size.
 struct Port : Value {
   Shape shape_signature = {};             // The shape, with -1 for each open size.
   bool has_rank = true;                   // If not, the caller must give a shape.
   std::optional<std::string> alias = {};  // The signature's name for it.
-  bool is_float16 = false;                // If so, the graph takes or gives its bits, as uint16.
+  Encoding encoding = Encoding::kNone;
 };
 
 // A way into a model: its main graph, or a signature.
@@ -29,6 +32,8 @@ struct EntryPoint {
   std::vector<Port> inputs = {}, outputs = {};
   // By index, for the tensors that the subgraph uses. They point into the importer.
   std::vector<std::string_view> tensor_names = {};
+  // Likewise, or empty: kFloat64 and kUint64 for such tensors, which are their bits within the graph too.
+  std::vector<Encoding> tensor_encodings = {};
   absl::Status status = {};  // Why the lists are not whole, if they are not.
 };
 

@@ -24,6 +24,7 @@ class FileTensor:
     is_variable: bool
     is_sparse: bool
     buffer: int
+    sparsity: dict[str, Any]  # As LiteRT gives it; empty for a dense tensor.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ def _numbers(blob: bytes, dtype: type[np.generic] = np.int32) -> Array:
     return np.frombuffer(blob, dtype).copy()
 
 
+def _take_sparsity(fields: dict[str, Any]) -> dict[str, Any]:
+    def describe(axis: dict[str, Any]) -> dict[str, Any]:
+        if axis["is_dense"]:
+            return {"format": 0, "dense_size": axis["dense_size"]}
+        lists = {f"array_{key}": _numbers(axis[key], np.int64).astype(np.int32) for key in ("segments", "indices")}
+        return {"format": 1, **lists}
+
+    orders = {key: _numbers(fields.pop(key)) for key in ("traversal_order", "block_map")}
+    return {**orders, "dim_metadata": [describe(axis) for axis in fields.pop("axes")]}
+
+
 class FileSubgraph:
     """A large one has many thousands of tensors, so each is decoded when it is asked for."""
 
@@ -68,6 +80,7 @@ class FileSubgraph:
                 "shape_signature": _numbers(fields["shape_signature"]),
                 "scales": _numbers(fields["scales"], np.float32),
                 "zero_points": _numbers(fields["zero_points"], np.int64),
+                "sparsity": _take_sparsity(fields) if fields["is_sparse"] else {},
             }
             self._decoded[index] = FileTensor(**fields)
         return self._decoded[index]

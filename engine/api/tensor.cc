@@ -8,19 +8,20 @@
 namespace bitlane {
 namespace {
 
-constexpr ElementType kElementTypes[] = {
-    // By DataType.
-    ElementType::kBool,  ElementType::kInt8,   ElementType::kUint8, ElementType::kInt16,   ElementType::kUint16,
-    ElementType::kInt32, ElementType::kUint32, ElementType::kInt64, ElementType::kFloat32, ElementType::kUint16,
+// By DataType.
+constexpr struct {
+  std::string_view name;
+  size_t bytes;
+} kDataTypeTraits[] = {
+    {"bool", 1},  {"int8", 1},    {"uint8", 1},   {"int16", 2},   {"uint16", 2},    {"int32", 4},  {"uint32", 4},
+    {"int64", 8}, {"float32", 4}, {"float16", 2}, {"float64", 8}, {"complex64", 8}, {"uint64", 8},
 };
-
-const ElementTraits& Traits(DataType type) { return Traits(kElementTypes[static_cast<size_t>(type)]); }
 
 }  // namespace
 
-std::string_view DataTypeName(DataType type) { return type == DataType::kFloat16 ? "float16" : Traits(type).name; }
+std::string_view DataTypeName(DataType type) { return kDataTypeTraits[static_cast<size_t>(type)].name; }
 
-size_t DataTypeSize(DataType type) { return Traits(type).bytes; }
+size_t DataTypeSize(DataType type) { return kDataTypeTraits[static_cast<size_t>(type)].bytes; }
 
 Tensor::Tensor(DataType type, absl::Span<const int64_t> shape)
     : type_(type),

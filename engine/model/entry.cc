@@ -9,6 +9,22 @@
 namespace bitlane::internal {
 namespace {
 
+DataType Decoded(Encoding encoding, DataType otherwise) {
+  switch (encoding) {
+    case Encoding::kFloat16:
+      return DataType::kFloat16;
+    case Encoding::kFloat64:
+      return DataType::kFloat64;
+    case Encoding::kComplex64:
+      return DataType::kComplex64;
+    case Encoding::kUint64:
+      return DataType::kUint64;
+    case Encoding::kNone:
+      break;
+  }
+  return otherwise;
+}
+
 // A signature's names stand in for the tensors' own. A tensor that is both has its input's.
 UniqueNames NamesOf(const EntryPoint& point) {
   std::vector<std::string_view> names = point.tensor_names;
@@ -43,8 +59,8 @@ void DescribeSide(const Entry& entry, Entry::Side& side) {
   for (size_t i = 0; i < side.ports.size(); ++i) {
     if (is_carried[i]) continue;
     const Port& port = side.ports[i];
-    TensorInfo info = DescribeTensor(port, entry.names);
-    if (port.is_float16) info.type = DataType::kFloat16;
+    TensorInfo info = DescribeTensor(port, entry);
+    info.type = DataTypeOfPort(port);
     for (size_t axis = 0; axis < info.shape.size() && port.shape_signature.size() == info.shape.size(); ++axis) {
       if (port.shape_signature[axis] == -1) info.shape_signature[axis] = -1;
     }
@@ -59,6 +75,16 @@ void DescribeSide(const Entry& entry, Entry::Side& side) {
 }
 
 }  // namespace
+
+TensorInfo DescribeTensor(const Value& value, const Entry& entry) {
+  TensorInfo info = bitlane::DescribeTensor(value, entry.names);
+  const std::vector<Encoding>& encodings = entry.point->tensor_encodings;
+  const auto index = static_cast<size_t>(value.source_index);
+  if (info.type == DataType::kInt64 && index < encodings.size()) info.type = Decoded(encodings[index], info.type);
+  return info;
+}
+
+DataType DataTypeOfPort(const Port& port) { return Decoded(port.encoding, ToDataType(port.type.element)); }
 
 std::string OwnName(const Entry& entry, const Port& port) {
   return port.alias && !port.alias->empty() ? *port.alias : entry.names[port.source_index];

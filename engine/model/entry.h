@@ -53,6 +53,12 @@ absl::StatusOr<std::vector<size_t>> ApplyShapes(const std::map<std::string, Shap
 // Fills in `visible` and the infos, once the ports' types are final.
 void DescribeSides(Entry& entry);
 
+// A value that stands for a tensor of the entry's subgraph, as a trace shows it.
+TensorInfo DescribeTensor(const Value& value, const Entry& entry);
+
+// The type that callers give or get.
+DataType DataTypeOfPort(const Port& port);
+
 // The signature's name for a port, if there is one, and else the tensor's.
 std::string OwnName(const Entry& entry, const Port& port);
 

@@ -162,7 +162,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
       std::make_shared<Plan>(Plan{std::move(program), TypesOf(graph, graph.inputs), TypesOf(graph, graph.outputs)});
   for (const TensorType& type : plan->outputs) plan->output_types.push_back(ToDataType(type.element));
   for (size_t i = 0; !key.traced && !stage.asks && i < entry.outputs.infos.size(); ++i) {
-    if (entry.outputs.infos[i].type == DataType::kFloat16) plan->output_types[i] = DataType::kFloat16;
+    const Port& port = entry.outputs.ports[entry.outputs.visible[i]];
+    if (port.encoding != Encoding::kNone) plan->output_types[i] = DataTypeOfPort(port);
   }
   plan->asks = stage.asks;
   plan->kept = std::move(stage.kept);
@@ -174,7 +175,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   plan->own_bytes = weights.unshared_bytes();
   plan->run_bytes = operand_bytes + plan->program.memory_bytes();
   if (key.traced && !stage.asks) {
-    for (const ValueId id : graph.outputs) plan->traced.push_back(DescribeTensor(graph.values[id], entry.names));
+    for (const ValueId id : graph.outputs) plan->traced.push_back(DescribeTensor(graph.values[id], entry));
+    std::ranges::transform(plan->traced, plan->output_types.begin(), &TensorInfo::type);
   } else if (key.batch == 1 && !stage.asks && key.answers.empty()) {
     plan->largest_batch = LargestBatch(graph, model.variables, plan->program, highway::ProfileOf(options.target),
                                        options_.max_batch, NewContext());

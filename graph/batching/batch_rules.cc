@@ -199,7 +199,7 @@ constexpr struct {
     {HoldsAnyOf<ops::Binary, ops::Select, ops::QuantizedAdd, ops::QuantizedMul, ops::QuantizedDiv>, ByElement},
     {HoldsAnyOf<ops::DynamicDense, ops::DynamicConv>, ByQuantizedRow},
     {HoldsAnyOf<ops::WeightOnlyDense, ops::GatherWeights>, ByRow},
-    {HoldsAnyOf<ops::RoundToHalf, ops::WidenHalf, ops::NarrowToHalf>, ByRow},
+    {HoldsAnyOf<ops::RoundToHalf, ops::WidenHalf, ops::NarrowToHalf, ops::WidenToDouble, ops::NarrowDouble>, ByRow},
     {HoldsAnyOf<ops::MatMul>, ByNewAxis},
     {HoldsAnyOf<ops::StridedMatMul>, StridedMatMul},
     {HoldsAnyOf<ops::Reduce>, Lifted<ops::Reduce>},

@@ -29,6 +29,17 @@ Inferred NarrowToHalf::Infer(Operands inputs) const {
   return OneOutput(ElementType::kUint16, inputs[0]->type.shape);
 }
 
+Inferred WidenToDouble::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 1));
+  return OneOutput(ElementType::kInt64, inputs[0]->type.shape);
+}
+
+Inferred NarrowDouble::Infer(Operands inputs) const {
+  BITLANE_RETURN_IF_ERROR(CheckCount(inputs, 1));
+  BITLANE_RETURN_IF_ERROR(CheckElement("input", *inputs[0], {ElementType::kInt64}));
+  return OneOutput(type, inputs[0]->type.shape);
+}
+
 Inferred Atan2::Infer(Operands inputs) const { return LikeFloatInputs(inputs, 2); }
 
 }  // namespace bitlane::ops

@@ -1,6 +1,10 @@
 #include "graph/tflite/describe.h"
 
+#include <cstdint>
+#include <vector>
+
 #include "flatbuffers/flexbuffers.h"
+#include "graph/tflite/sparse.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -73,6 +77,24 @@ class Describer {
     out_.Bool("is_variable", tensor.is_variable());
     out_.Bool("is_sparse", tensor.sparsity() != nullptr);
     out_.Int("buffer", tensor.buffer());
+    if (tensor.sparsity() != nullptr) AddSparsity(*tensor.sparsity());
+  }
+
+  void AddSparsity(const fb::Sparsity& sparsity) {
+    const auto add_indices = [&](const char* key, fb::IndexVector type, const void* table) {
+      const std::vector<int64_t> indices = SparseIndices(type, table);
+      const size_t bytes = indices.size() * sizeof(int64_t);
+      const bool fits = bytes > 0 && budget_.Reserve(bytes).ok();
+      out_.Blob(key, fits ? static_cast<const void*>(indices.data()) : "", fits ? bytes : 0);
+    };
+    Blob("traversal_order", sparsity.traversal_order());
+    Blob("block_map", sparsity.block_map());
+    Tables("axes", sparsity.dim_metadata(), [&](const fb::DimensionMetadata& axis) {
+      out_.Bool("is_dense", axis.format() == fb::DimensionFormat::DENSE);
+      out_.Int("dense_size", axis.dense_size());
+      add_indices("segments", axis.array_segments_type(), axis.array_segments());
+      add_indices("indices", axis.array_indices_type(), axis.array_indices());
+    });
   }
 
   void AddRange(const fb::Buffer& buffer) {

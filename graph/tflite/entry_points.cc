@@ -10,6 +10,11 @@ namespace {
 
 using TensorMaps = flatbuffers::Vector<flatbuffers::Offset<fb::TensorMap>>;
 
+Encoding EncodingWithinGraph(fb::TensorType type) {
+  if (type == fb::TensorType::FLOAT64) return Encoding::kFloat64;
+  return type == fb::TensorType::UINT64 ? Encoding::kUint64 : Encoding::kNone;
+}
+
 absl::StatusOr<Port> DeclarePort(const fb::SubGraph& subgraph, int32_t index, Budget& budget) {
   BITLANE_ASSIGN_OR_RETURN(const fb::Tensor* table, Entry(subgraph.tensors(), index, "tensor"));
   const absl::StatusOr<Tensor> tensor = Declare(*table, index, table->type(), budget);
@@ -18,8 +23,16 @@ absl::StatusOr<Port> DeclarePort(const fb::SubGraph& subgraph, int32_t index, Bu
     return At(absl::StrCat("tensor ", index, name.empty() ? "" : " " + Quote(name)), tensor.status());
   }
   Port port = {*tensor, tensor->shape()};
-  port.is_float16 = tensor->float_format == FloatFormat::kFloat16;
-  if (port.is_float16) port.type.element = ElementType::kUint16;
+  if (tensor->float_format == FloatFormat::kFloat16) {
+    port.encoding = Encoding::kFloat16;
+    port.type.element = ElementType::kUint16;
+  } else if (tensor->complex) {
+    port.encoding = Encoding::kComplex64;
+    port.shape_signature.pop_back();
+    port.type = {ElementType::kInt64, port.shape_signature};
+  } else {
+    port.encoding = EncodingWithinGraph(table->type());
+  }
   const Shape signature = Elements<int64_t>(table->shape_signature());
   for (size_t axis = 0; axis < signature.size() && signature.size() == port.shape_signature.size(); ++axis) {
     if (signature[axis] == -1) port.shape_signature[axis] = -1;
@@ -54,15 +67,18 @@ absl::Status Alias(const TensorMaps* names, bool may_repeat, std::vector<Port>& 
   return absl::OkStatus();
 }
 
-absl::Status ListTensorNames(const fb::SubGraph& subgraph, std::vector<std::string_view>& names, Budget& budget) {
+absl::Status ListTensors(const fb::SubGraph& subgraph, EntryPoint& entry, Budget& budget) {
+  std::vector<std::string_view>& names = entry.tensor_names;
   BITLANE_RETURN_IF_ERROR(budget.Reserve(Length(subgraph.tensors()) * sizeof(std::string_view)));
   names.resize(Length(subgraph.tensors()));
+  entry.tensor_encodings.resize(names.size());
   const auto use = [&](const flatbuffers::Vector<int32_t>* indices) {
     // Operators may share their lists, so the file's size does not bound the time.
     BITLANE_RETURN_IF_ERROR(budget.Reserve((1 + Length(indices)) * sizeof(int32_t)));
     for (const int32_t index : Elements<int32_t>(indices)) {
       if (index < 0 || index >= std::ssize(names)) continue;
       names[index] = flatbuffers::GetStringView(subgraph.tensors()->Get(index)->name());
+      entry.tensor_encodings[index] = EncodingWithinGraph(subgraph.tensors()->Get(index)->type());
     }
     return absl::OkStatus();
   };
@@ -78,7 +94,7 @@ absl::Status Describe(const fb::Model& model, const fb::SignatureDef& signature,
   BITLANE_ASSIGN_OR_RETURN(const fb::SubGraph* subgraph,
                            Entry(model.subgraphs(), signature.subgraph_index(), "subgraph"));
   entry.subgraph = static_cast<int32_t>(signature.subgraph_index());
-  BITLANE_RETURN_IF_ERROR(ListTensorNames(*subgraph, entry.tensor_names, budget));
+  BITLANE_RETURN_IF_ERROR(ListTensors(*subgraph, entry, budget));
   const auto declare = [&](const flatbuffers::Vector<int32_t>* indices, std::vector<Port>& ports) -> absl::Status {
     for (const int32_t index : Elements<int32_t>(indices)) {
       BITLANE_ASSIGN_OR_RETURN(Port port, DeclarePort(*subgraph, index, budget));

@@ -34,7 +34,7 @@ absl::StatusOr<Storage> StorageOf(fb::TensorType type) {
       {INT64, kInt64, 64},        {FLOAT16, kFloat32, 16},   {FLOAT32, kFloat32, 32},
       {RESOURCE, kInt32, 32},     {COMPLEX64, kFloat32, 32}, {BFLOAT16, kFloat32, 16},
       {UINT64, kInt64, 64},       {UINT4, kUint8, 4},        {FLOAT8_E4M3FN, kFloat32, 8},
-      {FLOAT8_E5M2, kFloat32, 8},
+      {FLOAT8_E5M2, kFloat32, 8}, {FLOAT64, kInt64, 64},
   };
   const auto* found = std::ranges::find(kStorages, type, &Storage::stored);
   if (found != std::end(kStorages)) return *found;
@@ -126,7 +126,9 @@ absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::Tenso
   if (tensor.is_float() && storage.bits == 8) tensor.float_format = FloatFormat::kFloat8;
   if (tensor.complex) tensor.type.shape.push_back(2);
   BITLANE_RETURN_IF_ERROR(CheckType(tensor.type, budget.limits()));
-  if (IsInteger(storage.element)) BITLANE_RETURN_IF_ERROR(ReadQuantization(OrDefaults(table.quantization()), tensor));
+  if (IsInteger(storage.element) && type != fb::TensorType::FLOAT64) {
+    BITLANE_RETURN_IF_ERROR(ReadQuantization(OrDefaults(table.quantization()), tensor));
+  }
   return tensor;
 }
 

@@ -49,8 +49,7 @@ fb::BuiltinOperator BuiltinCode(const fb::OperatorCode& code);
 std::string TypeName(fb::TensorType type);
 
 // All that a tensor's table says but its data, if it has `type`. Narrower floats are declared float32, INT2 int4,
-// UINT4 uint8, uint64 int64 and a resource int32. A complex one is float32, with an innermost axis more for its two
-// parts.
+// UINT4 uint8 and a resource int32. wide_types.h has complex64, float64 and uint64.
 absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::TensorType type, Budget& budget);
 
 // The memory that a copy of the tensor takes. Tables may share their lists, so the file's size does not bound the sum.

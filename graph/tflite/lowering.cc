@@ -5,6 +5,7 @@
 
 #include "graph/tflite/user_operator.h"
 #include "graph/tflite/vintage.h"
+#include "graph/tflite/wide_types.h"
 
 namespace bitlane::tflite {
 
@@ -70,13 +71,6 @@ constexpr Lowerings (*kFamilies[])() = {
 };
 // clang-format on
 
-bool HasOperandOfType(const Operator& op, fb::TensorType type) {
-  const auto has_type = [&](const Tensor& operand) {
-    return operand.source_index >= 0 && op.subgraph().TableOf(operand.source_index).type() == type;
-  };
-  return std::ranges::any_of(op.inputs(), has_type) || std::ranges::any_of(op.outputs(), has_type);
-}
-
 }  // namespace
 
 const Lowering* FindLowering(std::string_view name) {
@@ -93,12 +87,7 @@ absl::Status LowerByName(std::string_view name, const fb::Operator& table, Subgr
   if (lowering == nullptr) return UnsupportedError();
   BITLANE_RETURN_IF_ERROR(CheckVintage(subgraph.context().file.model(), table));
   Operator op(table, subgraph, lowering->required_inputs, lowering->weights_input);
-  if (!lowering->takes_complex && HasOperandOfType(op, fb::TensorType::COMPLEX64)) {
-    return UnsupportedError("no kernel for complex64");
-  }
-  if (!lowering->takes_uint64 && HasOperandOfType(op, fb::TensorType::UINT64)) {
-    return UnsupportedError("no kernel for uint64");
-  }
+  BITLANE_RETURN_IF_ERROR(AdmitWideOperands(name, op));
   if (op.status().ok()) op.Check(lowering->lower(op));
   return op.status();
 }

@@ -13,12 +13,9 @@ struct Lowering {
   std::string_view name;  // A builtin operator's, or a custom operator's.
   size_t required_inputs;
   absl::Status (*lower)(Operator& op);
-  bool takes_complex = false;
 
   // An input that is only declared until Operator::ReadWeights, so that the lowering may take it as the file stores it.
   int weights_input = -1;
-
-  bool takes_uint64 = false;  // Which it sees as int64.
 };
 
 // Each file in operators/ defines a function that returns its list. lowering.cc declares and gathers them.

@@ -12,6 +12,7 @@
 #include "graph/ops/layout.h"
 #include "graph/tflite/scaling.h"
 #include "graph/tflite/staged.h"
+#include "graph/tflite/wide_types.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -58,8 +59,24 @@ const Tensor& Operator::ReadWeights(size_t i) {
   return input(i);
 }
 
+fb::TensorType Operator::StoredType(const Tensor& operand) const {
+  return operand.source_index < 0 ? fb::TensorType::FLOAT32 : subgraph_.TableOf(operand.source_index).type();
+}
+
+void Operator::PackComplexOperands() {
+  packs_complex_ = true;
+  for (Tensor& input : inputs_) {
+    if (input.complex) input = Reinterpret(*this, input, ElementType::kInt64);
+  }
+  for (Tensor& output : outputs_) {
+    if (!std::exchange(output.complex, false)) continue;
+    output.type.element = ElementType::kInt64;
+    output.type.shape.pop_back();
+  }
+}
+
 void Operator::InferOutputType() {
-  if (outputs_.empty() || !output().is_float() || input(0).is_float()) return;
+  if (outputs_.empty() || StoredType(output()) != fb::TensorType::FLOAT32 || input(0).is_float()) return;
   absl::StatusOr<Tensor> retyped = subgraph_.Retype(output().source_index, input(0).source_index);
   if (Check(retyped.status())) outputs_[0] = *std::move(retyped);
 }
@@ -70,7 +87,9 @@ absl::Status Operator::Finish(const std::vector<Tensor>& results) {
     return ModelError("has ", outputs_.size(), " outputs; expected ", results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i].present()) return ModelError("omits an operand that is not optional");
-    BITLANE_RETURN_IF_ERROR(subgraph_.Write(outputs_[i].source_index, results[i]));
+    const Tensor result = packs_complex_ ? Reinterpret(*this, results[i], ElementType::kFloat32) : results[i];
+    BITLANE_RETURN_IF_ERROR(status());
+    BITLANE_RETURN_IF_ERROR(subgraph_.Write(outputs_[i].source_index, result));
   }
   return absl::OkStatus();
 }

@@ -40,6 +40,12 @@ class Operator : public Emitter {
   const Tensor& input(size_t i) const { return i < inputs_.size() ? inputs_[i] : absent_; }
   const Tensor& output(size_t i = 0) const { return i < outputs_.size() ? outputs_[i] : absent_; }
 
+  // An operand's type in the file. That of an omitted one is float32.
+  fb::TensorType StoredType(const Tensor& operand) const;
+
+  // From now on, each element of a complex input, output or result is one int64. See wide_types.h.
+  void PackComplexOperands();
+
   // For the operators whose output TensorFlow Lite gives the first input's type, though it be declared float32.
   void InferOutputType();
 
@@ -84,6 +90,7 @@ class Operator : public Emitter {
   Subgraph& subgraph_;
   std::vector<Tensor> inputs_, outputs_;
   Tensor absent_;
+  bool packs_complex_ = false;
 };
 
 // As the recurrent and dynamic-range kernels do, which know every activation and leave infinities alone.

@@ -17,17 +17,6 @@ struct Level {
   int64_t stride = 0;  // In the dense tensor.
 };
 
-std::vector<int64_t> Indices(fb::IndexVector type, const void* table) {
-  if (table == nullptr) return {};
-  if (type == fb::IndexVector::Int32Vector)
-    return Elements<int64_t>(static_cast<const fb::Int32Vector*>(table)->values());
-  if (type == fb::IndexVector::Uint16Vector)
-    return Elements<int64_t>(static_cast<const fb::Uint16Vector*>(table)->values());
-  if (type == fb::IndexVector::Uint8Vector)
-    return Elements<int64_t>(static_cast<const fb::Uint8Vector*>(table)->values());
-  return {};
-}
-
 // The levels in the order in which the file stores them.
 absl::StatusOr<std::vector<Level>> ReadLevels(const fb::Sparsity& sparsity, const Shape& shape) {
   const auto order = Elements<size_t>(sparsity.traversal_order()), blocked = Elements<size_t>(sparsity.block_map());
@@ -68,8 +57,8 @@ absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents
     }
     return children;
   }
-  const std::vector<int64_t> segments = Indices(table.array_segments_type(), table.array_segments());
-  const std::vector<int64_t> indices = Indices(table.array_indices_type(), table.array_indices());
+  const std::vector<int64_t> segments = SparseIndices(table.array_segments_type(), table.array_segments());
+  const std::vector<int64_t> indices = SparseIndices(table.array_indices_type(), table.array_indices());
   BITLANE_RETURN_IF_ERROR(budget.Reserve((segments.size() + 2 * indices.size()) * sizeof(int64_t)));
   if (segments.size() != parents.size() + 1 || !std::ranges::is_sorted(segments) || segments.front() != 0 ||
       segments.back() > std::ssize(indices)) {
@@ -87,6 +76,17 @@ absl::StatusOr<std::vector<int64_t>> Descend(const std::vector<int64_t>& parents
 }
 
 }  // namespace
+
+std::vector<int64_t> SparseIndices(fb::IndexVector type, const void* table) {
+  if (table == nullptr) return {};
+  if (type == fb::IndexVector::Int32Vector)
+    return Elements<int64_t>(static_cast<const fb::Int32Vector*>(table)->values());
+  if (type == fb::IndexVector::Uint16Vector)
+    return Elements<int64_t>(static_cast<const fb::Uint16Vector*>(table)->values());
+  if (type == fb::IndexVector::Uint8Vector)
+    return Elements<int64_t>(static_cast<const fb::Uint8Vector*>(table)->values());
+  return {};
+}
 
 absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorType& type,
                                     std::span<const std::byte> stored, Budget& budget) {

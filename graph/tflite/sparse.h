@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "graph/budget.h"
@@ -9,6 +11,9 @@
 #include "graph/value.h"
 
 namespace bitlane::tflite {
+
+// The segments or the indices of a compressed axis, from the union that holds them.
+std::vector<int64_t> SparseIndices(fb::IndexVector type, const void* table);
 
 // Spreads the `stored` elements of a sparse tensor over zeros.
 absl::StatusOr<SharedBytes> Densify(const fb::Sparsity& sparsity, const TensorType& type,

@@ -12,6 +12,7 @@
 #include "graph/tflite/loop_rows.h"
 #include "graph/tflite/lowering.h"
 #include "graph/tflite/staged.h"
+#include "graph/tflite/wide_types.h"
 
 namespace bitlane::tflite {
 
@@ -44,7 +45,6 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::DeclaredInputs() const {
   std::vector<Tensor> inputs;
   for (const int32_t index : Elements<int32_t>(table_.inputs())) {
     BITLANE_ASSIGN_OR_RETURN(inputs.emplace_back(), Declared(index));
-    if (inputs.back().complex) return UnsupportedError("complex64 is supported only inside a subgraph");
   }
   return inputs;
 }
@@ -72,7 +72,6 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::Lower(const std::vector<Tensor>& a
   std::vector<Tensor> outputs;
   for (const int32_t index : Elements<int32_t>(table_.outputs())) {
     absl::StatusOr<Tensor> output = Read(index);
-    if (output.ok() && output->complex) output = UnsupportedError("complex64 is supported only inside a subgraph");
     if (!output.ok()) return At(absl::StrCat("output ", outputs.size(), " of subgraph ", index_), output.status());
     outputs.push_back(*std::move(output));
   }
@@ -84,20 +83,24 @@ absl::StatusOr<Graph> Subgraph::LowerToGraph(const std::vector<TensorType>& type
   for (size_t i = 0; i < arguments.size(); ++i) {
     BITLANE_ASSIGN_OR_RETURN(arguments[i].id, builder_.AddInput(types[i]));
   }
+  Emitter emitter(builder_);
   for (Tensor& argument : arguments) {
-    if (argument.float_format == FloatFormat::kFloat16) {
-      BITLANE_ASSIGN_OR_RETURN(argument.id, builder_.Add(ops::WidenHalf{}, {argument.id}));
-    }
     argument.type = builder_.value(argument.id).type;
     if (argument.float_format == FloatFormat::kBfloat16) argument.float_format = FloatFormat::kFloat32;  // As given.
+    if (argument.complex) argument = Reinterpret(emitter, argument, ElementType::kFloat32);
+    if (argument.float_format != FloatFormat::kFloat16) continue;
+    argument = emitter.Add(ops::WidenHalf{}, {argument});
+    argument.float_format = FloatFormat::kFloat16;
   }
-  BITLANE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, Lower(arguments));
+  BITLANE_RETURN_IF_ERROR(emitter.status());
+  BITLANE_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, Lower(arguments));
   std::vector<ValueId> ids;
-  for (const Tensor& output : outputs) {
+  for (Tensor& output : outputs) {
+    if (output.complex) output = Reinterpret(emitter, output, ElementType::kInt64);
+    if (output.float_format == FloatFormat::kFloat16) output = emitter.Add(ops::NarrowToHalf{}, {output});
     ids.push_back(output.id);
-    if (output.float_format != FloatFormat::kFloat16) continue;
-    BITLANE_ASSIGN_OR_RETURN(ids.back(), builder_.Add(ops::NarrowToHalf{}, {output.id}));
   }
+  BITLANE_RETURN_IF_ERROR(emitter.status());
   return std::move(builder_).Finish(std::move(ids));
 }
 
@@ -247,7 +250,7 @@ absl::Status Subgraph::Write(int32_t index, const Tensor& value) {
   return Name(declared, id).status();
 }
 
-absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const {
+absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const TensorType& type) {
   const fb::Tensor& table = TableOf(declared.source_index);
   const std::vector<int32_t> signature = Elements<int32_t>(table.shape_signature());
   // A file that does not know a tensor's rank gives it no shape.
@@ -259,7 +262,13 @@ absl::Status Subgraph::CheckAgainstDeclared(const Tensor& declared, const Tensor
 
   const std::string slip =
       absl::StrCat("is declared as ", Describe(declared.type), ", but its value is ", Describe(type));
-  if (declared.element() != type.element || declared.type.count() != type.count()) return ModelError(slip);
+  if (declared.element() != type.element) return ModelError(slip);
+  if (declared.type.count() != type.count()) {
+    // Converters from before `shape_signature` wrote 1 for a size that they did not know.
+    const auto allows = [](int64_t stated, int64_t size) { return stated == 1 || stated == size; };
+    if (!std::ranges::equal(declared.shape(), type.shape, allows)) return ModelError(slip);
+    resized_ = true;
+  }
   return context_.Warn(absl::StrCat("tensor ", declared.source_index, " ", slip));
 }
 

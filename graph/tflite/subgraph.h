@@ -56,7 +56,7 @@ class Subgraph {
   // An unsupported operator is added to the context's list, and stand-ins take the place of its results.
   absl::StatusOr<std::vector<Tensor>> Lower(const std::vector<Tensor>& arguments);
 
-  // The same, as a whole graph whose inputs have `types`, one for each. It takes and gives float16 as its bits.
+  // The same, as a whole graph whose inputs have `types`, one for each. See Encoding for its inputs and outputs.
   absl::StatusOr<Graph> LowerToGraph(const std::vector<TensorType>& types) &&;
 
   // Only adds to the context's list of unsupported operators, for a subgraph whose inputs are unsupported.
@@ -109,7 +109,7 @@ class Subgraph {
   bool PutOff(const fb::Operator& dequantize);
   void StandIn(const flatbuffers::Vector<int32_t>* indices);
   void NoteUnsupported(const fb::Operator& table, const std::string& name, std::string_view reason);
-  absl::Status CheckAgainstDeclared(const Tensor& declared, const TensorType& type) const;
+  absl::Status CheckAgainstDeclared(const Tensor& declared, const TensorType& type);
   absl::StatusOr<int32_t> VariableOf(const Tensor& declared);
 
   // Makes the value `id`, or a view of it if it has a name already, stand for a tensor of the file.

@@ -45,7 +45,8 @@ Curve::Curve(const Arithmetic& arithmetic, Real input_scale, int32_t input_zero_
   const auto at = [&](Real x) { return function(x) * gain; };
   const auto point = [&](int i) { return arithmetic.MultiplyAdd(static_cast<Real>(i), step, first); };
   const auto narrow = [](Real y) {
-    return static_cast<int16_t>(std::clamp(SaturatingTruncate(y), INT16_MIN, INT16_MAX));
+    // Where the function overflows, the sample is NaN, which the references convert to 0.
+    return static_cast<int16_t>(std::isnan(y) ? 0 : std::clamp(SaturatingTruncate(y), INT16_MIN, INT16_MAX));
   };
   for (int i = 0; i < 512; ++i) {
     // Each sample is moved by half of the error that interpolation makes midway to the next.

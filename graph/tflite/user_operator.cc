@@ -15,6 +15,10 @@ namespace {
 absl::Status LowerRegistered(const UserOperators& registered, std::string_view name, Operator& op) {
   BITLANE_RETURN_IF_ERROR(op.status());
   if (!std::ranges::all_of(op.inputs(), &Tensor::present)) return UnsupportedError("an input is omitted");
+  for (const auto* operands : {&op.inputs(), &op.outputs()}) {
+    const auto is_float64 = [&](const Tensor& operand) { return op.StoredType(operand) == fb::TensorType::FLOAT64; };
+    if (std::ranges::any_of(*operands, is_float64)) return UnsupportedError("a user's operator cannot take float64");
+  }
   BITLANE_ASSIGN_OR_RETURN(const std::span<const std::byte> options,
                            op.subgraph().context().file.CustomOptions(op.table()));
   const std::vector<Value> inputs(op.inputs().begin(), op.inputs().end());

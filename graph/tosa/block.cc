@@ -17,6 +17,13 @@ absl::Status EmptyError(const Tensor& tensor) {
   return ModelError("tensor ", Describe(tensor), " is empty; expected sizes of at least 1");
 }
 
+// Whether the operator's results need no rounding to a half, since each is one of its operands' elements.
+bool OnlyMovesElements(const Operator& op) {
+  static constexpr std::string_view kMovers[] = {"CONCAT",  "GATHER", "IDENTITY", "RESHAPE",
+                                                 "REVERSE", "SLICE",  "TILE",     "TRANSPOSE"};
+  return IsConstant(op) || IsControlFlow(op) || std::ranges::count(kMovers, op.name) > 0;
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> BlockImporter::Import(std::span<const TensorType> arguments,
@@ -28,7 +35,12 @@ absl::StatusOr<Graph> BlockImporter::Import(std::span<const TensorType> argument
   std::vector<ValueId> passed_on;
   for (size_t i = 0; i < arguments.size(); ++i) {
     BITLANE_ASSIGN_OR_RETURN(const Tensor* tensor, Declaration(block_.inputs[i]));
-    BITLANE_ASSIGN_OR_RETURN(const ValueId id, builder_.AddInput(arguments[i]));
+    BITLANE_ASSIGN_OR_RETURN(ValueId id, builder_.AddInput(arguments[i]));
+    if (parent_ == nullptr && IsHalf(tensor->type)) {
+      // Callers give the bits of FP16, and BF16 as float32.
+      BITLANE_ASSIGN_OR_RETURN(
+          id, builder_.Add(tensor->type == "FP16" ? Op(ops::WidenHalf{}) : ops::RoundToHalf{true}, {id}));
+    }
     BITLANE_RETURN_IF_ERROR(At(where, Define(*tensor, id)));
   }
   for (const std::string_view name : captured) {
@@ -46,7 +58,9 @@ absl::StatusOr<Graph> BlockImporter::Import(std::span<const TensorType> argument
   builder_.SetSources({});
   std::vector<ValueId> outputs;
   for (const std::string& name : block_.outputs) {
-    const absl::StatusOr<ValueId> id = Read(name);
+    absl::StatusOr<ValueId> id = Read(name);
+    if (id.ok() && parent_ == nullptr && (*Declaration(name))->type == "FP16")
+      id = builder_.Add(ops::NarrowToHalf{}, {*id});
     if (!id.ok()) return At(absl::StrCat("the outputs of ", where), id.status());
     outputs.push_back(*id);
   }
@@ -146,7 +160,7 @@ absl::Status BlockImporter::ImportOperator(const Operator& op) {
   BITLANE_ASSIGN_OR_RETURN(std::vector<ValueId> values, lower());
   if (values.size() != results.size()) return ModelError("has ", results.size(), " outputs; expected ", values.size());
   for (size_t i = 0; i < values.size(); ++i) {
-    if (IsHalf(results[i]->type) && op.name == "CAST") {
+    if (IsHalf(results[i]->type) && !OnlyMovesElements(op)) {
       BITLANE_ASSIGN_OR_RETURN(values[i], builder_.Add(ops::RoundToHalf{results[i]->type == "BF16"}, {values[i]}));
     }
     BITLANE_RETURN_IF_ERROR(Write(*results[i], values[i]));

@@ -26,9 +26,6 @@ std::vector<std::string_view> TypesOf(const Block& block, const std::vector<std:
 
 // Lists every unsupported operator, so that the user learns of them all at once.
 absl::Status CheckSupport(const File& file, const Dependencies& dependencies) {
-  // Converters keep weights as halves, and perhaps rearrange them before they cast them.
-  static constexpr std::string_view kTakeHalves[] = {"CAST",    "CONCAT", "GATHER", "IDENTITY", "RESHAPE",
-                                                     "REVERSE", "SLICE",  "TILE",   "TRANSPOSE"};
   std::set<std::string> unsupported;
   for (size_t i = 0; i < file.blocks.size(); ++i) {
     const Block& block = file.blocks[i];
@@ -37,9 +34,7 @@ absl::Status CheckSupport(const File& file, const Dependencies& dependencies) {
         return ModelError(Where(file, block, *op), ": names no operator");
       if (IsConstant(*op) || op->name == "VARIABLE") continue;
       const auto inputs = TypesOf(block, op->inputs), outputs = TypesOf(block, op->outputs);
-      const auto is_unsupported = [&](std::string_view type) {
-        return IsHalf(type) ? std::ranges::count(kTakeHalves, op->name) == 0 : type != "UNKNOWN" && !ElementNamed(type);
-      };
+      const auto is_unsupported = [&](std::string_view type) { return type != "UNKNOWN" && !ElementNamed(type); };
       const bool is_known = IsControlFlow(*op) || IsFromTflite(*op) || FindLowering(op->name) != nullptr;
       if (is_known && std::ranges::none_of(inputs, is_unsupported) && std::ranges::none_of(outputs, is_unsupported)) {
         continue;
@@ -64,6 +59,10 @@ absl::StatusOr<Port> DeclarePort(const Block& main, const std::string& name) {
   Port port = {
       {.type = {element, signature}, .source_index = tensor.index, .name = name}, signature, tensor.shape.has_value()};
   std::ranges::replace(port.type.shape, -1, 1);
+  if (tensor.type == "FP16") {
+    port.encoding = Encoding::kFloat16;
+    port.type.element = ElementType::kUint16;
+  }
   return port;
 }
 
@@ -75,11 +74,6 @@ class TosaImporter final : public Importer {
     BITLANE_ASSIGN_OR_RETURN(file_, ReadFile(file, budget));
     BITLANE_ASSIGN_OR_RETURN(dependencies_, FindDependencies(file_, budget));
     BITLANE_RETURN_IF_ERROR(CheckSupport(file_, dependencies_));
-    for (const std::vector<std::string>* names : {&main().inputs, &main().outputs}) {
-      if (std::ranges::any_of(TypesOf(main(), *names), IsHalf)) {
-        return UnsupportedError("an input or output is FP16 or BF16; expected those only inside the graph");
-      }
-    }
 
     EntryPoint& entry = entry_points_.emplace_back();
     for (const auto& [name, tensor] : main().tensors) {
@@ -113,6 +107,7 @@ class TosaImporter final : public Importer {
       context.resized |= !Allows(input, shapes[i]);
       if (input.shape || !shapes[i].empty()) input.shape = shapes[i];
       BITLANE_ASSIGN_OR_RETURN(types.emplace_back(), StaticTypeOf(input, options.building.budget->limits()));
+      types.back().element = entry.inputs[i].type.element;
     }
     BITLANE_ASSIGN_OR_RETURN(model.graph, BlockImporter(context, file_.main, nullptr).Import(types, {}, false));
     for (size_t i = 0; i < model.variables.size(); ++i) model.variables[i].key = absl::StrCat(i);

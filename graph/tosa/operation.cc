@@ -1,4 +1,5 @@
 #include "graph/tosa/operation.h"
+#include "base/half.h"
 
 #include <cstring>
 
@@ -82,6 +83,11 @@ ValueId Operation::Elements(std::string_view name, int64_t count, ElementType el
 
 double Operation::Encoded(std::string_view name, ElementType element) {
   const std::span<const uint8_t> bytes = AttributeNamed(name).bytes;
+  // 0.x files store every float as a float32.
+  if (const std::string& type = operands_.result->type; IsHalf(type) && release_.parameters_are_operands) {
+    if (!Expect(bytes.size() >= 2, name, " has ", bytes.size(), " bytes; expected 2")) return 0;
+    return (type == "FP16" ? WidenFloat16 : WidenBfloat16)(bytes[0] | bytes[1] << 8);
+  }
   return VisitStorage(element, [&]<typename T>(T value) {
     // 0.x files leave out a zero.
     const bool present = !bytes.empty() || release_.parameters_are_operands;

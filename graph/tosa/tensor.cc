@@ -49,7 +49,7 @@ absl::StatusOr<ElementType> ElementOf(const Tensor& tensor) {
   if (const std::optional<ElementType> element = ElementNamed(tensor.type)) return *element;
   if (tensor.type == "UNKNOWN") return ModelError("tensor ", Describe(tensor), " has no type");
   return UnsupportedError("tensor ", Describe(tensor),
-                          " has an unsupported type; expected BOOL, an integer type or FP32");
+                          " has an unsupported type; expected BOOL, an integer type, FP16, BF16 or FP32");
 }
 
 absl::StatusOr<TensorType> StaticTypeOf(const Tensor& tensor, const ModelLimits& limits) {

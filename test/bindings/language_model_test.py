@@ -1,7 +1,6 @@
 """The manual's loop that generates tokens, and the bundles in which language models come."""
 
 import re
-import struct
 from itertools import islice
 from pathlib import Path
 
@@ -9,24 +8,12 @@ import numpy as np
 import pytest
 
 import bitlane
-from support.flatbuffer import Schema
+from support.litertlm import MODEL, TOKENIZER, WEIGHTS, bundle
 from support.tflite_model import Model
 
 ROOT = Path(__file__).parents[2]
 VOCABULARY, WIDTH, CAPACITY, CHUNK = 50, 8, 16, 4
 KEYS, VALUES, QUERIES, HEAD = np.float32(np.random.default_rng(3).normal(size=(4, VOCABULARY, WIDTH)))
-TOKENIZER, MODEL, WEIGHTS = 4, 3, 7
-BLOCK = 16384
-
-# The fields of a header that a reader must step over are here too.
-HEADER = Schema("""
-    file_identifier "none"; root_type Header;
-    union Value { A, B, C, D, Number, F, G, H, Text }
-    table Number { number: uint; } table Text { text: string; } table Label { key: string; value: Value; }
-    table Section { labels: [Label]; begin: ulong; end: ulong; kind: ubyte; }
-    table System { labels: [Label]; } table Contents { sections: [Section]; }
-    table Header { system: System; contents: Contents; }
-""")
 
 
 def add_signature(model, graph, key, count):
@@ -80,21 +67,6 @@ def continuation(prompt):
         weights = np.exp(KEYS[tokens] @ QUERIES[tokens[-1]])
         tokens.append(int((HEAD @ (weights @ VALUES[tokens])).argmax()))
     return tokens[len(prompt) :]
-
-
-def bundle(*sections, version=1):
-    """Each section is its kind, its bytes and its model's role."""
-    body, listed = b"", []
-    for kind, data, role in sections:
-        labels = [
-            {"key": "model_type", "value_type": "Text", "value": {"text": role}},
-            {"key": "size", "value_type": "Number", "value": {"number": len(data)}},
-        ]
-        body += bytes(-len(body) % BLOCK)
-        listed.append({"labels": labels, "begin": BLOCK + len(body), "end": BLOCK + len(body + data), "kind": kind})
-        body += data
-    header = HEADER.pack({"system": {"labels": []}, "contents": {"sections": listed}})
-    return (struct.pack("<8s4IQ", b"LITERTLM", version, 5, 0, 0, 32 + len(header)) + header).ljust(BLOCK, b"\0") + body
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from ai_edge_litert import interpreter as real
 
 from bitlane import litert
 from support.loop_models import open_tensor
+from support.shaped_models import tflite_sparse
 from support.tflite_model import Model
 
 BOTH = (litert.Interpreter, real.Interpreter)
@@ -44,6 +45,29 @@ def test_every_tensor(network_path, images):
             yield interpreter.get_tensor_details()[index], interpreter.get_tensor(index)
 
     side_by_side(script, network_path, experimental_preserve_all_tensors=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64", "complex64"])
+def test_types_that_the_engine_holds_in_another_form(dtype, tmp_path):
+    model = Model()
+    real = model.op("CAST", [model.input([2, 3], dtype)], model.tensor([2, 3], "float32"))
+    within = model.op("CAST", [real], model.tensor([2, 3], dtype))
+    y = model.op("RESHAPE", [within, model.constant([6])], model.tensor([6], dtype))
+    (tmp_path / "model.tflite").write_bytes(model.finish(y))
+
+    def script(interpreter):
+        yield invoke(interpreter, np.linspace(-1, 2, 6).reshape(2, 3).astype(dtype))
+        for details in interpreter.get_tensor_details():
+            value = interpreter.get_tensor(details["index"])
+            yield details, value, value.dtype
+
+    side_by_side(script, tmp_path / "model.tflite", experimental_preserve_all_tensors=True)
+
+
+def test_sparsity_parameters(tmp_path):
+    model, dense = tflite_sparse([1, 0, 1])
+    (tmp_path / "model.tflite").write_bytes(model.finish(dense))
+    side_by_side(lambda interpreter: interpreter.get_tensor_details(), tmp_path / "model.tflite")
 
 
 def test_resizing(network_path, images):

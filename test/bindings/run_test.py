@@ -158,3 +158,16 @@ def test_a_refusal_is_one_line(cli, network_path, arguments, cause):
 def test_runs_as_a_module():
     result = subprocess.run([sys.executable, "-m", "bitlane", "run", "absent"], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint64", "complex64"])
+@pytest.mark.filterwarnings("error")
+def test_runs_models_of_wide_types(cli, echo, dtype):
+    path, x = echo(dtype=dtype), np.array([[1, 7, 3, 2]], dtype)
+    np.save("x.npy", x)
+    Path("x.csv").write_text("1,7,3,2")
+    for source in ("x.npy", "x.csv"):
+        np.testing.assert_array_equal(cli.outputs(path, "--input", source, "--trace", "npz"), x, strict=True)
+        assert "largest: [1] 7" in cli.out
+    cli("compare", path, "--input", "x.npy", "--against", "out/trace.npz")
+    cli("bench", path, "--seconds", "0")

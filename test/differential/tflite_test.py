@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bitlane
-from differential.tflite_cases import GENERATORS, Case
+from differential.tflite_cases import GENERATORS, Case, wide
 from differential.tflite_oracles import find_oracles
 from differential.tflite_references import LACKS_OPERATOR, Reference, Refused
 
@@ -35,7 +35,7 @@ def agrees():
             stream = bitlane.Session(case.file, arithmetic=oracle.arithmetic, strict=True, threads=1).stream()
             for inputs, wanted in zip(case.calls, calls, strict=True):
                 for got, want in zip(stream.run(inputs), wanted, strict=True):
-                    if want.dtype == np.float32:
+                    if want.dtype in (np.float32, np.complex64):
                         np.testing.assert_allclose(got, want, 1e-4, 1e-4, err_msg=f"seed {seed}", strict=True)
                     else:
                         np.testing.assert_array_equal(got, want, f"seed {seed}", strict=True)
@@ -54,6 +54,18 @@ def test_agrees_with_the_reference(agrees, oracle, operator, seeds, record_prope
     compared = sum(map(compares, seeds))
     record_property("compared", compared)
     assert compared or any(map(compares, range(len(seeds), MOST_SEEDS))), "the reference runs none of the cases"
+
+
+@pytest.mark.parametrize(("operator", "dtype"), wide.USES)
+def test_wide_types_agree_with_litert(agrees, operator, dtype, seeds):
+    oracle = next((x for x in ORACLES if x.is_own and x.runtime == "litert" and not x.folder), None)
+    if oracle is None:
+        pytest.skip("LiteRT is not installed")
+
+    def compares(seed):
+        return agrees(oracle, wide.WideCase(operator, seed, dtype), seed)
+
+    assert sum(map(compares, seeds)) or any(map(compares, range(len(seeds), MOST_SEEDS)))
 
 
 def documented_types():

@@ -248,8 +248,8 @@ absl::Status RunMerged(const Oracle& oracle, const Session& session, Dice& dice)
   return absl::OkStatus();
 }
 
-// Where sizes depend on the data, no one graph can be the oracle, and it knows only the bits of a float16. But a run
-// that makes the plans of its stages must agree with one that finds them.
+// Where sizes depend on the data, no one graph can be the oracle, and it knows only the bits of a float16 and its like.
+// But a run that makes the plans of its stages must agree with one that finds them.
 absl::Status RunWithoutOracle(Graph guessed, const Session& session, Dice& dice) {
   guessed.inputs.resize(session.inputs().size());  // Any others stand in for results that a guess has spoiled.
   for (int call = 0; call < 3; ++call) {
@@ -268,8 +268,8 @@ absl::Status RunWithoutOracle(Graph guessed, const Session& session, Dice& dice)
   return absl::OkStatus();
 }
 
-bool HasFloat16(const std::vector<TensorInfo>& infos) {
-  return std::ranges::count(infos, DataType::kFloat16, &TensorInfo::type) > 0;
+bool HasEncodedType(const std::vector<TensorInfo>& infos) {
+  return std::ranges::any_of(infos, [](const TensorInfo& info) { return info.type >= DataType::kFloat16; });
 }
 
 // The limit on operations does not count what no operator reads, but making up such an input takes time too.
@@ -298,7 +298,7 @@ absl::StatusOr<Outcome> Exercise(std::string_view file) {
   // It may need other sizes than its placeholders, or have loaded for the sake of another signature.
   BITLANE_RETURN_IF_ERROR(CheckRefusal(imported.status()));
   if (!imported.ok() || HasHugeInput(imported->graph)) return outcome;
-  if (guesses.has_asked() || HasFloat16(session->inputs()) || HasFloat16(session->outputs())) {
+  if (guesses.has_asked() || HasEncodedType(session->inputs()) || HasEncodedType(session->outputs())) {
     BITLANE_RETURN_IF_ERROR(RunWithoutOracle(std::move(imported->graph), *session, dice));
     return outcome;
   }

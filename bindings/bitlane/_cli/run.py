@@ -167,7 +167,7 @@ def save(job: Job, args: argparse.Namespace, stacks: list[results.Stack], ready:
 
 def summarize(info: TensorInfo, array: Array, classes: Classes) -> Report:
     """An output and its five largest values, which for a classifier are its best classes."""
-    flat = array.reshape(-1)
+    flat = np.abs(array).reshape(-1) if array.dtype.kind == "c" else array.reshape(-1)
     best = [(int(i), flat[i].item()) for i in np.argsort(-flat.astype(np.float64), kind="stable")[:5]]
     largest = [
         {"index": index, "value": value} | ({"class": classes.name(index)} if classes.name(index) else {})

@@ -73,7 +73,7 @@ class CellReader:
             raise ValueError(text)
         if self.mark == "," or _MINUS in text:
             cells = [cell.replace(",", ".").replace(_MINUS, "-") for cell in cells]
-        if self._dtype.kind == "f":
+        if self._dtype.kind in "fc":
             with np.errstate(over="raise"):
                 return np.array(cells, np.float64).astype(self._dtype)
         if self.hexadecimal:
@@ -111,7 +111,7 @@ class CellReader:
             may_be_pixel = self._dtype == np.int8 and re.fullmatch(r"\s*[12]\d\d\s*", cell)
             return f"a value in {self._dtype}'s range" + (" (pixels need --mean and --std)" if may_be_pixel else "")
         if self.hexadecimal:
-            return "a decimal number" if self._dtype.kind == "f" else "a hexadecimal number, as the file's first is"
+            return "a decimal number" if self._dtype.kind in "fc" else "a hexadecimal number, as the file's first is"
         if is_number(cell) and re.search("[.,]", cell):
             return f"a number with {self.mark!r} as its decimal mark, as the file's first has, and no other mark"
         return "a number"

@@ -146,7 +146,7 @@ class InputReader:
             warn(f"--pixel-range leaves the values for {info} as they are; with --std 1 they would count as pixels")
         # int64 is what NumPy gives when nobody chose a type. Another type was chosen, and probably for another input.
         can_quantize = dtype.kind == "f" and is_quantized(info)
-        if dtype.name in (info.dtype.name, "int64") or dtype.kind == info.dtype.kind == "f":
+        if dtype.name in (info.dtype.name, "int64") or dtype.kind == info.dtype.kind in "fc":
             return
         if not (can_quantize and self._settings.quantize):
             hint = ", or pass --pixel-range if they are pixels" if dtype == np.uint8 else ""
@@ -156,7 +156,7 @@ class InputReader:
         info = self._info
         if self._holds_pixels(array.dtype):
             return self._images.from_pixels(array)
-        if array.dtype == info.dtype or info.dtype.kind == "f" or array.dtype.name == info.dtype.name:
+        if array.dtype == info.dtype or info.dtype.kind in "fc" or array.dtype.name == info.dtype.name:
             return np.asarray(array, info.dtype)
         if self._settings.quantize and is_quantized(info):
             return info.quantize(array)

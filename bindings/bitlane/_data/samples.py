@@ -73,7 +73,7 @@ def from_sources(
 def random(infos: Sequence[TensorInfo], count: int = 1, seed: int = 0) -> Samples:
     def draw(position: int, row: int) -> Array:
         info, generator = infos[position], np.random.default_rng([seed, position, row])
-        if info.dtype.kind == "f":
+        if info.dtype.kind in "fc":
             return np.asarray(generator.uniform(-1, 1, info.shape), info.dtype)
         # Wider integers are mostly indices and counts, which only small values suit.
         narrow = info.dtype.kind != "b" and info.dtype.itemsize <= 2

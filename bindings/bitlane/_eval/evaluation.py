@@ -174,5 +174,5 @@ def _deviation(infos: tuple[TensorInfo, TensorInfo], arrays: Sequence[Array]) ->
     if not comparable(*infos) or arrays[0].size != arrays[1].size:
         return Deviation()
     if not all(map(has_real_values, infos)):
-        return Deviation.between(*(array.astype(np.float64) for array in arrays))
+        return Deviation.between(*((np.abs(x) if x.dtype.kind == "c" else x).astype(np.float64) for x in arrays))
     return Deviation.between(*map(real_values, infos, arrays))

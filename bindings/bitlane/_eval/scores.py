@@ -15,8 +15,8 @@ _KEEP_MEANING = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "CAST")
 
 
 def real_values(info: TensorInfo, values: Array) -> Array:
-    """As float64. Integers without a scale stand for themselves."""
-    real = values.astype(np.float64)
+    """As float64. Integers without a scale stand for themselves, and complex numbers for their magnitudes."""
+    real = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
     return (real - (info.zero_point or 0)) * info.scale if info.scale and is_quantized(info) else real
 
 

@@ -1,5 +1,6 @@
 """A loaded model with what LiteRT keeps between calls: the inputs' shapes, the tensors' values, and the variables."""
 
+import copy
 import functools
 import os
 from collections.abc import Iterator, Sequence
@@ -164,7 +165,7 @@ class Subgraph:
             if self._keep_all:
                 indices = {info["name"]: index for index, info in self._known_tensors().items()}
                 trace = self._stream.trace(self._handle, self._input_arrays)
-                results = [(indices[name], array) for name, array in trace.items() if name in indices]
+                results = [(indices[x], self._as_declared(indices[x], trace[x])) for x in trace if x in indices]
             else:
                 results = list(zip(self.outputs, self._stream.run(self._handle, self._input_arrays), strict=True))
         except Error as error:
@@ -192,9 +193,9 @@ class Subgraph:
         if self._constants is None and self.runs:
             self._constants = self._loaded.constants(self._handle, self.shapes)
         if self._constants and index in self._constants:
-            return self._constants[index]
+            return self._as_declared(index, self._constants[index])
         if self._keep_all and (info := self._known_tensors().get(index)):
-            return self.tensors.setdefault(index, np.zeros(info["shape"], info["dtype"]))
+            return self.tensors.setdefault(index, self._as_declared(index, np.zeros(info["shape"], info["dtype"])))
         raise InputError(f"tensor {index} is not kept; see experimental_preserve_all_tensors")
 
     def details(self, index: int) -> Details:
@@ -206,7 +207,7 @@ class Subgraph:
         elif index in self.tensors:
             shape = self.tensors[index].shape
         elif index in self._known_tensors():
-            shape = self._known_tensors()[index]["shape"]
+            shape = self._known_tensors()[index]["shape"][: -1 if tensor.type == "complex64" else None]
         zero_points = np.resize(tensor.zero_points, tensor.scales.size).astype(np.int32)
         if self._compresses_zero_points and np.unique(zero_points).size == 1:
             zero_points = zero_points[:1]
@@ -223,7 +224,7 @@ class Subgraph:
                 "quantized_dimension": tensor.quantized_dimension,
                 "block_size": tensor.block_size,
             },
-            "sparsity_parameters": {},
+            "sparsity_parameters": copy.deepcopy(tensor.sparsity),
         }
 
     def _known_tensors(self) -> dict[int, Details]:
@@ -238,6 +239,13 @@ class Subgraph:
             except Error:
                 self._infos = {}
         return self._infos
+
+    def _as_declared(self, index: int, array: Array) -> Array:
+        """Within a model, float16 is held as float32, and a complex number as an axis of its two parts."""
+        name = self.declared.tensor(index).type
+        if name == "complex64":
+            return array.view(np.complex64)[..., 0]
+        return array.astype(np.float16) if name == "float16" else array
 
     def _dtype(self, index: int) -> type[np.generic]:
         name = self.declared.tensor(index).type

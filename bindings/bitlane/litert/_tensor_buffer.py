@@ -10,11 +10,11 @@ from numpy.typing import DTypeLike
 from bitlane._tensors import Array
 
 
-def _check(array: object) -> None:
+def _check(array: object, held: DTypeLike = np.uint8) -> None:
     if not isinstance(array, np.ndarray):
         raise ValueError(f"got {type(array).__name__}; expected a NumPy array")
-    # NumPy's default type is no tensor's, and its bytes would silently mean other numbers.
-    if array.dtype.kind not in "biuf" or array.dtype == np.float64 or not array.dtype.isnative:
+    # NumPy's default type is rarely a tensor's, and its bytes would silently mean other numbers.
+    if array.dtype.kind not in "biufc" or array.dtype == np.float64 != held or not array.dtype.isnative:
         raise ValueError(f"got {array.dtype}; expected a type that a tensor can have")
 
 
@@ -34,13 +34,13 @@ class TensorBuffer:
 
     def write(self, data_array: Array) -> None:
         """Copies the array to the start of the buffer."""
-        _check(data_array)
+        _check(data_array, self._array.dtype)
         self._first_bytes(data_array.nbytes)[:] = np.ravel(data_array).view(np.uint8)
 
     def read(self, num_elements: int, output_dtype: DTypeLike) -> Array:
         """A flat copy of the start of the buffer."""
         result = np.empty(num_elements, output_dtype)
-        _check(result)
+        _check(result, self._array.dtype)
         result.view(np.uint8)[:] = self._first_bytes(result.nbytes)
         return result
 

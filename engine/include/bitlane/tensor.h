@@ -16,9 +16,23 @@
 
 namespace bitlane {
 
-// A model's INT4 tensors are kInt8 here, and its INT48 tensors kInt64. C++20 has no type for kFloat16, so those
-// elements are reached through data().
-enum class DataType : uint8_t { kBool, kInt8, kUint8, kInt16, kUint16, kInt32, kUint32, kInt64, kFloat32, kFloat16 };
+// A model's INT4 tensors are kInt8 here, and its INT48 tensors kInt64. Elements of kFloat16 and kComplex64 are
+// reached through data(). One of kComplex64 is two floats, the real part first, aligned to 8 bytes.
+enum class DataType : uint8_t {
+  kBool,
+  kInt8,
+  kUint8,
+  kInt16,
+  kUint16,
+  kInt32,
+  kUint32,
+  kInt64,
+  kFloat32,
+  kFloat16,
+  kFloat64,
+  kComplex64,
+  kUint64
+};
 
 // NumPy's name for the type, such as "int8".
 BITLANE_EXPORT std::string_view DataTypeName(DataType type);
@@ -32,12 +46,14 @@ consteval DataType DataTypeOf() {
     return DataType::kBool;
   } else if constexpr (std::is_same_v<T, float>) {
     return DataType::kFloat32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return DataType::kFloat64;
   } else {
-    static_assert(std::is_integral_v<T> && (sizeof(T) < 8 || std::is_signed_v<T>), "no tensor has this element type");
+    static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "no tensor has this element type");
     if (sizeof(T) == 1) return std::is_signed_v<T> ? DataType::kInt8 : DataType::kUint8;
     if (sizeof(T) == 2) return std::is_signed_v<T> ? DataType::kInt16 : DataType::kUint16;
     if (sizeof(T) == 4) return std::is_signed_v<T> ? DataType::kInt32 : DataType::kUint32;
-    return DataType::kInt64;
+    return std::is_signed_v<T> ? DataType::kInt64 : DataType::kUint64;
   }
 }
 

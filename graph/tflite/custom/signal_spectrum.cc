@@ -168,10 +168,10 @@ absl::Status SignalLog(Operator& op) {
 constexpr Lowering kSignalSpectrumLowerings[] = {
     {"SignalEnergy", 1, SignalEnergy},
     {"SignalFftAutoScale", 1, SignalAutoScale},
-    {.name = "SignalFilterBank", .required_inputs = 6, .lower = SignalFilterBank, .takes_uint64 = true},
+    {"SignalFilterBank", 6, SignalFilterBank},
     {"SignalFilterBankLog", 1, SignalLog},
     {"SignalFilterBankSpectralSubtraction", 1, SignalSubtractNoise},
-    {.name = "SignalFilterBankSquareRoot", .required_inputs = 2, .lower = SignalSquareRoot, .takes_uint64 = true},
+    {"SignalFilterBankSquareRoot", 2, SignalSquareRoot},
     {"SignalIrfft", 1, SignalFft<true>},
     {"SignalPCAN", 3, SignalPcan},
     {"SignalRfft", 1, SignalFft<false>},

@@ -194,7 +194,7 @@ constexpr Lowering kBinaryLowerings[] = {
     {"LOGICAL_OR", 2, Raw<kOr>},
     {"MAXIMUM", 2, Raw<kMaximum>},
     {"MINIMUM", 2, Raw<kMinimum>},
-    {"MUL", 2, Mul, true},
+    {"MUL", 2, Mul},
     {"NOT_EQUAL", 2, Compare<kNotEqual>},
     {"POW", 2, Power},
     {"PRELU", 2, Prelu},

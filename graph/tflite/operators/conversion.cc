@@ -4,9 +4,12 @@
 #include <utility>
 #include <vector>
 
-#include "graph/ops/layout.h"
+#include "graph/ops/checks.h"
+#include "graph/ops/float_math.h"
 #include "graph/ops/quantized.h"
+#include "graph/tflite/custom_options.h"
 #include "graph/tflite/lowering.h"
+#include "graph/tflite/wide_types.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -29,8 +32,7 @@ absl::StatusOr<std::pair<Tensor, Tensor>> ByChannel(Operator& op, const Tensor& 
 absl::Status Quantize(Operator& op) {
   const Tensor &x = op.input(0), &y = op.output();
   if (!op.Expect(y, {kInt4, kInt8, kUint8, kInt16, kInt32})) return op.status();
-  if (op.subgraph().TableOf(y.source_index).type() == fb::TensorType::INT2)
-    return UnsupportedError("no kernel for int2");
+  if (op.StoredType(y) == fb::TensorType::INT2) return UnsupportedError("no kernel for int2");
   if (x.is_float() && y.scales.size() > 1) {
     BITLANE_ASSIGN_OR_RETURN(const auto channels, ByChannel(op, y, x));
     const Tensor rounded = op.Add(ops::Quantize{.type = kInt32}, {op.Binary(kDivide, x, channels.first)});
@@ -46,16 +48,37 @@ absl::Status Quantize(Operator& op) {
       ops::Rescale{.input_zero_point = in.zero_point, .output = op.ToOutput(double{in.scale} / out.scale)}, {x}));
 }
 
-absl::Status Dequantize(Operator& op) {
-  const Tensor& x = op.input(0);
-  if (x.is_float()) return op.Finish(x);  // float16 is held as float32.
+absl::StatusOr<Tensor> Dequantized(Operator& op, const Tensor& x) {
+  if (x.is_float()) return x;  // float16 is held as float32.
   if (x.scales.size() > 1) {
     BITLANE_ASSIGN_OR_RETURN(const auto channels, ByChannel(op, x, x));
     const Tensor centred = op.Binary(kSubtract, op.Cast(x, kInt32), op.Cast(channels.second, kInt32));
-    return op.Finish(op.Binary(kMultiply, op.Cast(centred, kFloat32), channels.first));
+    return op.Binary(kMultiply, op.Cast(centred, kFloat32), channels.first);
   }
   const Affine in = op.AffineOf(x);
-  return op.Finish(op.Add(ops::Dequantize{in.scale, in.zero_point}, {x}));
+  return op.Add(ops::Dequantize{in.scale, in.zero_point}, {x});
+}
+
+absl::Status Dequantize(Operator& op) {
+  BITLANE_ASSIGN_OR_RETURN(const Tensor real, Dequantized(op, op.input(0)));
+  return op.Finish(real);
+}
+
+// The converter's quantization debugger adds it. It gives the error of a quantized tensor against its float32 twin, and
+// may fail the run if that is above `tolerance` steps.
+absl::Status NumericVerify(Operator& op) {
+  constexpr float kLeastTolerance = 0.1F;  // The reference checks no smaller one.
+  const Tensor& x = op.input(0);
+  CustomOptions options(op);
+  BITLANE_RETURN_IF_ERROR(ops::CheckShape("reference", op.input(1), x.shape()));
+  BITLANE_ASSIGN_OR_RETURN(const Tensor real, Dequantized(op, x));
+  const Tensor errors = op.Binary(kSubtract, real, op.input(1));
+  if (options.Integer("log_if_failed", 0) != 0 && options.Float("tolerance") >= kLeastTolerance) {
+    const float most = options.Float("tolerance") * x.quantization.value_or(Quantization()).scale;
+    op.Require(op.Unary(UnaryKind::kNot, op.Binary(kGreater, op.Unary(UnaryKind::kAbs, errors), most)),
+               absl::StrCat(Describe(x), " is off by more than ", most));
+  }
+  return op.Finish(errors);
 }
 
 // Rounds to a grid that is nudged so that it holds 0.
@@ -77,9 +100,13 @@ absl::Status FakeQuant(Operator& op) {
 // A complex number gives its real part, and a real one gets an imaginary part of 0.
 absl::Status Cast(Operator& op) {
   Tensor x = op.input(0);
-  if (x.complex && op.output().complex) return op.Finish(x);
+  const bool from_double = op.StoredType(x) == fb::TensorType::FLOAT64;
+  const bool to_double = op.StoredType(op.output()) == fb::TensorType::FLOAT64;
+  if ((x.complex && op.output().complex) || (from_double && to_double)) return op.Finish(x);
   if (x.complex) x = op.Reshape(op.Slice(x, x.rank() - 1, 0, 1), Shape(x.shape().begin(), x.shape().end() - 1));
+  if (to_double) return op.Finish(op.Add(ops::WidenToDouble{}, {x}));
   const ElementType type = op.output().element();
+  if (from_double) x = op.Add(ops::NarrowDouble{type}, {x});
   const Tensor cast = op.Cast(x.is_float() && IsInteger(type) ? op.Unary(UnaryKind::kTruncate, x) : x, type);
   if (!op.output().complex) return op.Finish(cast);
   Shape shape = x.shape();
@@ -87,40 +114,22 @@ absl::Status Cast(Operator& op) {
   return op.Finish(op.Pad(op.Reshape(cast, std::move(shape)), x.rank(), 0, 1));
 }
 
-// The parts of a wider element lie along the narrower tensor's innermost axis, lowest first.
 absl::Status Bitcast(Operator& op) {
   const Tensor &x = op.input(0), &y = op.output();
   const int from = Traits(x.element()).bits, to = Traits(y.element()).bits;
   if (from < 8 || to < 8 || x.float_format != FloatFormat::kFloat32 || y.float_format != FloatFormat::kFloat32) {
     return UnsupportedError("it takes only integers of whole bytes and float32");
   }
-  Shape shape = x.shape();
-  if (from == to) return op.Finish(op.Add(ops::Reshape{shape, y.element()}, {x}));
-
-  const auto unsigned_type = [](int bits) {
-    return bits == 8 ? kUint8 : bits == 16 ? kUint16 : bits == 32 ? kUint32 : kInt64;
-  };
-  const int parts = std::max(from, to) / std::min(from, to);
-  const Tensor shifts = op.Binary(kMultiply, op.Iota(parts), std::min(from, to));
-  if (from > to) shape.push_back(1);
-  Tensor bits = op.Cast(op.Add(ops::Reshape{shape, unsigned_type(from)}, {x}), kInt64);
-  if (from > to) {
-    bits = op.Binary(kShiftRightLogical, bits, shifts);
-    shape.back() = parts;
-  } else {
-    if (x.size(-1) != parts) return ModelError("input is ", Describe(x), "; expected ", parts, " parts innermost");
-    bits = op.Reduce(ReduceKind::kSum, op.Binary(kShiftLeft, bits, shifts), {x.rank() - 1});
-    shape.pop_back();
-  }
-  return op.Finish(op.Add(ops::Reshape{shape, y.element()}, {op.Cast(bits, unsigned_type(to))}));
+  return op.Finish(Reinterpret(op, x, y.element()));
 }
 
 constexpr Lowering kConversionLowerings[] = {
     {"BITCAST", 1, Bitcast},
-    {"CAST", 1, Cast, true},
+    {"CAST", 1, Cast},
     {"DENSIFY", 1, [](Operator& op) { return op.Finish(op.input(0)); }},  // Constants are dense once read.
     {"DEQUANTIZE", 1, Dequantize},
     {"FAKE_QUANT", 1, FakeQuant},
+    {"NumericVerify", 2, NumericVerify},
     {"QUANTIZE", 1, Quantize},
 };
 

@@ -6,6 +6,7 @@
 #include "graph/ops/quantized.h"
 #include "graph/tflite/custom_options.h"
 #include "graph/tflite/lowering.h"
+#include "graph/tflite/staged.h"
 
 namespace bitlane::tflite {
 namespace {
@@ -29,8 +30,17 @@ absl::Status LowerDetectionPostProcess(Operator& op) {
       .boxes_per_class = options.Integer("detections_per_class", 100),
       .classes_per_box = options.Integer("max_classes_per_detection"),
   }};
-  return op.Finish(
-      op.AddMulti(detect, {RealValues(op, op.input(0)), RealValues(op, op.input(1)), RealValues(op, op.input(2))}, 4));
+  const std::vector<Tensor> results =
+      op.AddMulti(detect, {RealValues(op, op.input(0)), RealValues(op, op.input(1)), RealValues(op, op.input(2))}, 4);
+  BITLANE_RETURN_IF_ERROR(op.status());
+  // Converters do not know this operator, so its shapes in the file are only what an exporting script claimed.
+  if (const Tensor& boxes = op.output(); !HasOpenShape(op) && boxes.type.count() != results[0].type.count()) {
+    BITLANE_RETURN_IF_ERROR(op.subgraph().context().Warn(absl::StrCat("tensor ", boxes.source_index, " is declared as ",
+                                                                      Describe(boxes.type), ", but its value is ",
+                                                                      Describe(results[0].type))));
+    op.subgraph().MarkResized();
+  }
+  return op.Finish(results);
 }
 
 // With `kSoft` it also takes sigma and gives the scores.

@@ -61,7 +61,9 @@ absl::Status ShapeOf(Operator& op) {
   return op.Finish(op.Integers(op.output().element(), std::span(x.shape()).first(x.rank() - (x.complex ? 1 : 0))));
 }
 
-absl::Status Rank(Operator& op) { return op.Finish(op.Scalar(kInt32, op.input(0).rank())); }
+absl::Status Rank(Operator& op) {
+  return op.Finish(op.Scalar(kInt32, op.input(0).rank() - (op.input(0).complex ? 1 : 0)));
+}
 
 absl::Status ZerosLike(Operator& op) { return op.Finish(op.Zeros(op.input(0).type)); }
 
@@ -105,13 +107,13 @@ absl::Status Range(Operator& op) {
 constexpr Lowering kShapeLowerings[] = {
     {"BROADCAST_ARGS", 2, BroadcastArgs},
     {"BROADCAST_TO", 2, BroadcastTo<0>},
-    {"EXPAND_DIMS", 2, ExpandDims, true},
+    {"EXPAND_DIMS", 2, ExpandDims},
     {"FILL", 2, BroadcastTo<1>},
     {"RANGE", 3, Range},
     {"RANK", 1, Rank},
-    {"RESHAPE", 1, Reshape, true},
-    {"SHAPE", 1, ShapeOf, true},
-    {"SQUEEZE", 1, Squeeze, true},
+    {"RESHAPE", 1, Reshape},
+    {"SHAPE", 1, ShapeOf},
+    {"SQUEEZE", 1, Squeeze},
     {"ZEROS_LIKE", 1, ZerosLike},
 };
 

@@ -71,10 +71,10 @@ absl::Status Magnitude(Operator& op) {
 }
 
 constexpr Lowering kSpectrumLowerings[] = {
-    {"COMPLEX_ABS", 1, Magnitude, true},
-    {"IMAG", 1, ComplexPart<1>, true},
-    {"REAL", 1, ComplexPart<0>, true},
-    {"RFFT2D", 2, RealFourier, true},
+    {"COMPLEX_ABS", 1, Magnitude},
+    {"IMAG", 1, ComplexPart<1>},
+    {"REAL", 1, ComplexPart<0>},
+    {"RFFT2D", 2, RealFourier},
 };
 
 }  // namespace

@@ -53,6 +53,12 @@ class ExtendedCell {
     if (!lstm_.projection_weights.present()) return {Multiply(output_gate, squashed, params.hidden), next_cell};
     Requantization to_projection = params.hidden;
     to_projection.zero_point = -to_projection.zero_point;  // The reference negates it on the way in and out.
+    if (!Fits(to_projection.zero_point, kInt8)) {
+      // The same steps from the zero point, and the same bounds, in a type that holds them.
+      to_projection.type = kInt16;
+      to_projection.min -= to_projection.zero_point;
+      to_projection.max -= std::exchange(to_projection.zero_point, 0);
+    }
     return {Project(Multiply(output_gate, squashed, to_projection), to_projection.zero_point), next_cell};
   }
 

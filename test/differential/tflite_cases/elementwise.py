@@ -1,4 +1,5 @@
 import numpy as np
+from flatbuffers import flexbuffers
 
 from .case import ACTIVATIONS, NUMERIC, QUANTIZED, generates
 
@@ -154,6 +155,15 @@ def dequantize(case):
     if case.dtype == "int8" and case.flip():
         x.fields["quantization"] |= {"scale": [0.1, 0.02, 0.5], "zero_point": [3, 0, -7]}
     return case.apply([x], case.tensor(x.shape, "float32"))
+
+
+@generates("NumericVerify", types=QUANTIZED)
+def numeric_verify(case):
+    x = case.operand(case.shape())
+    options = flexbuffers.Dumps({"tolerance": case.pick(0.05, 1e6), "log_if_failed": case.flip()})
+    return case.apply(
+        [x, case.feed(case.values(x.shape, "float32"))], case.tensor(x.shape, "float32"), custom_options=options
+    )
 
 
 @generates("FAKE_QUANT", types=["float32"])

@@ -105,7 +105,7 @@ def lstm(case):
     intermediates = []
     if case.quantized and not for_micro:
         intermediates = [case.tensor([0], "int16", scale=case.scale(2**-12)) for _ in GATES]
-        unprojected = {"scale": case.scale(2**-7), "zero_point": case.between(-20, 20)}
+        unprojected = {"scale": case.scale(2**-7), "zero_point": case.pick(-128, *[case.between(-20, 20)] * 2)}
         intermediates.append(case.tensor([0], case.dtype, **unprojected if projects else hidden.quantization))
     if projects:
         operands[16] = weights.matrix(size, units, 2)

@@ -11,12 +11,12 @@ BOXES = [[0, 0, 1, 1], [0, 0.25, 1, 1.25], [4, 4, 6, 6]]
 SCORES = [[1, 0.875, 0.125], [1, 0.625, 0.75], [1, 0.125, 0.5]]  # The first column is the background's.
 
 
-def detector(**changes):
+def detector(declared=(), **changes):
     options = {f"{axis}_scale": 1.0 for axis in "yxhw"} | {"nms_score_threshold": 0.25, "nms_iou_threshold": 0.5}
     options |= {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1} | changes
     model = Model()
     inputs = [model.input([1, 3, 4], "float32"), model.input([1, 3, 3], "float32"), model.constant(ANCHORS, "float32")]
-    outputs = [model.tensor([], "float32") for _ in range(4)]  # Converters leave the shapes out.
+    outputs = [model.tensor(declared, "float32") for _ in range(4)]  # Most converters leave the shapes out.
     model.op("TFLite_Detection_PostProcess", inputs, outputs, custom_options=flexbuffers.Dumps(options))
     return bitlane.Session(model.finish(*outputs))
 
@@ -38,6 +38,12 @@ def test_detections(options, count, found):
     assert classes[0].tolist() == [label for _, label in found] + [0] * unused
     assert scores[0].tolist() == [SCORES[box][1 + label] for box, label in found] + [0] * unused
     assert number.tolist() == [count]
+
+
+def test_shapes_that_an_exporter_made_up_are_a_warning():
+    with pytest.warns(Warning, match=r"declared as float32\[10\], but its value is float32\[1, 3, 4\]"):
+        session = detector(declared=[10])
+    assert session.run([np.zeros([1, 3, 4], "float32"), np.float32([SCORES])])[0].shape == (1, 3, 4)
 
 
 @pytest.mark.parametrize("by_class", [False, True])

@@ -133,6 +133,23 @@ def test_a_wrong_shape_of_the_right_size_is_a_warning():
         bitlane.Session(file, strict=True)
 
 
+def test_a_size_of_1_may_stand_for_one_that_the_converter_did_not_know():
+    file = edited(0, shape=[2, 3])
+    with pytest.warns(Warning, match=r"declared as int8\[1, 2\], but its value is int8\[2, 2\]"):
+        assert bitlane.Session(file).run([np.concatenate([X, X])])[0].tolist() == [[16, -2]] * 2
+    with pytest.raises(bitlane.ModelError):
+        bitlane.Session(file, strict=True)
+
+
+@pytest.mark.parametrize("declared", ["float16", "bfloat16", "complex64", "float64"])
+@pytest.mark.parametrize("operator", ["ADD", "SUB", "MUL"])
+def test_only_a_result_that_is_declared_float32_takes_its_inputs_type(operator, declared):
+    model = Model()
+    x = model.input([3, 2], "int32")
+    with pytest.raises(bitlane.ModelError, match=operator):
+        bitlane.Session(model.finish(model.op(operator, [x, x], model.tensor([3, 2], declared))))
+
+
 def test_lists_every_unsupported_operator_once():
     model = Model()
     words, x = model.input([2], "string"), model.input([2], "int8", scale=1)

@@ -50,6 +50,14 @@ def test_bfloat16_weights_are_widened():
     assert bitlane.Session(model.binary(model.op("CAST", [stored], "FP32", [2]))).run([])[0].tolist() == [1.5, -10]
 
 
+def test_bfloat16_crosses_the_api_as_float32_and_is_rounded_at_each_step():
+    model = TosaModel()
+    x = model.input("BF16", [2])
+    session = bitlane.Session(model.binary(model.op("ADD", [x, model.op("CEIL", [x], "BF16", [2])], "BF16", [2])))
+    # 259 becomes 260 on the way in, and 100.5 + 101 is a tie.
+    assert session.run([np.float32([259, 100.5])])[0].tolist() == [520, 202]
+
+
 @pytest.mark.parametrize("wide", ["INT48", "INT64"])
 @pytest.mark.parametrize(
     ("kind", "values"), [("BOOL", [True, False]), ("INT32", [-(2**31), 7]), ("FP32", [-(2.0**40), 3])]

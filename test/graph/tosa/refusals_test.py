@@ -125,11 +125,13 @@ def test_an_inexact_size_is_rounded_down_unless_strict():
 
 def test_one_error_lists_every_unsupported_operator():
     model = TosaModel()
-    half, single = model.input("FP16", [1]), model.input("FP32", [1, 2, 2])
-    model.op("ABS", [model.op("ABS", [half], "FP16", [1])], "FP16", [1])
+    narrow, single = model.input("FP8E4M3", [1]), model.input("FP32", [1, 2, 2])
+    model.op("ABS", [model.op("ABS", [narrow], "FP8E4M3", [1])], "FP8E4M3", [1])
     model.op("CUSTOM", [single], "INT8", [1], operator_name="Warp")
-    with pytest.raises(bitlane.UnsupportedError, match=r': ABS \(FP16 -> FP16\); CUSTOM "Warp" \(FP32 -> INT8\)$'):
-        bitlane.Session(model.binary(half))
+    with pytest.raises(
+        bitlane.UnsupportedError, match=r': ABS \(FP8E4M3 -> FP8E4M3\); CUSTOM "Warp" \(FP32 -> INT8\)$'
+    ):
+        bitlane.Session(model.binary(narrow))
 
 
 @pytest.mark.parametrize("release", ["0.50", "1.0"])

@@ -2,7 +2,7 @@ import zlib
 
 import numpy as np
 
-from ..tosa_model import DTYPES, RELEASES, TosaModel, random_values
+from ..tosa_model import DTYPES, RELEASES, TosaModel, encode, random_values
 
 GENERATORS = {}
 INTEGERS = ["INT8", "INT16", "INT32"]
@@ -67,6 +67,23 @@ class Case(TosaModel):
     def clamp(self, x):
         low, high = np.sort(self.values(x.type, [2]))
         return self.op("CLAMP", [x], x.type, x.shape, min_val=low, max_val=high)
+
+
+def in_halves(case):
+    """Turns every FP32 tensor of a case into FP16. Returns whether it had any."""
+    halved = set()
+    for block in case.blocks:
+        for tensor in (tensor for tensor in block["tensors"] if tensor["type"] == "FP32"):
+            halved.add(tensor["name"])
+            tensor["type"] = "FP16"
+            if "data" in tensor:
+                tensor["data"] = encode("FP16", np.uint8(tensor["data"]).view(np.float32))
+        for operator in (operator for operator in block["operators"] if halved.intersection(operator["inputs"])):
+            attribute = operator.get("attribute", {})
+            for key in {"min_val", "max_val"} & attribute.keys():
+                attribute[key] = encode("FP16", np.uint8(attribute[key]).view(np.float32))
+    case.arrays = [array.astype(np.float16) if array.dtype == np.float32 else array for array in case.arrays]
+    return bool(halved)
 
 
 def releases_with(name):
