@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<Layer>> Layers(const Session& session) {
   const Graph& graph = model.graph;
   const std::vector<ValueId> traced = TracedValues(graph);
   std::vector<TensorInfo> infos;
-  for (const ValueId id : traced) infos.push_back(DescribeTensor(graph.values[id], entry));
+  for (const ValueId id : traced) infos.push_back(DescribeEntryTensor(graph.values[id], entry));
   std::vector<const TensorInfo*> info_of(graph.values.size());
   for (size_t i = 0; i < traced.size(); ++i) info_of[traced[i]] = &infos[i];
 

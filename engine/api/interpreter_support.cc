@@ -20,7 +20,7 @@ absl::Status ForEachTensor(const Session& session, const Signature& signature, a
     BITLANE_ASSIGN_OR_RETURN(Model model, Access::Model(session).Import(key, guesses));
     for (const ValueId id : guesses.folded()) model.graph.values[id].constant = nullptr;
     for (const Value& value : model.graph.values) {
-      if (value.source_index >= 0) visit(value, DescribeTensor(value, LoadedModel::EntryOf(signature)));
+      if (value.source_index >= 0) visit(value, DescribeEntryTensor(value, LoadedModel::EntryOf(signature)));
     }
     return absl::OkStatus();
   });

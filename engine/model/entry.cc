@@ -59,7 +59,7 @@ void DescribeSide(const Entry& entry, Entry::Side& side) {
   for (size_t i = 0; i < side.ports.size(); ++i) {
     if (is_carried[i]) continue;
     const Port& port = side.ports[i];
-    TensorInfo info = DescribeTensor(port, entry);
+    TensorInfo info = DescribeEntryTensor(port, entry);
     info.type = DataTypeOfPort(port);
     for (size_t axis = 0; axis < info.shape.size() && port.shape_signature.size() == info.shape.size(); ++axis) {
       if (port.shape_signature[axis] == -1) info.shape_signature[axis] = -1;
@@ -76,8 +76,8 @@ void DescribeSide(const Entry& entry, Entry::Side& side) {
 
 }  // namespace
 
-TensorInfo DescribeTensor(const Value& value, const Entry& entry) {
-  TensorInfo info = bitlane::DescribeTensor(value, entry.names);
+TensorInfo DescribeEntryTensor(const Value& value, const Entry& entry) {
+  TensorInfo info = DescribeTensor(value, entry.names);
   const std::vector<Encoding>& encodings = entry.point->tensor_encodings;
   const auto index = static_cast<size_t>(value.source_index);
   if (info.type == DataType::kInt64 && index < encodings.size()) info.type = Decoded(encodings[index], info.type);

@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<size_t>> ApplyShapes(const std::map<std::string, Shap
 void DescribeSides(Entry& entry);
 
 // A value that stands for a tensor of the entry's subgraph, as a trace shows it.
-TensorInfo DescribeTensor(const Value& value, const Entry& entry);
+TensorInfo DescribeEntryTensor(const Value& value, const Entry& entry);
 
 // The type that callers give or get.
 DataType DataTypeOfPort(const Port& port);

@@ -175,7 +175,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   plan->own_bytes = weights.unshared_bytes();
   plan->run_bytes = operand_bytes + plan->program.memory_bytes();
   if (key.traced && !stage.asks) {
-    for (const ValueId id : graph.outputs) plan->traced.push_back(DescribeTensor(graph.values[id], entry));
+    for (const ValueId id : graph.outputs) plan->traced.push_back(DescribeEntryTensor(graph.values[id], entry));
     std::ranges::transform(plan->traced, plan->output_types.begin(), &TensorInfo::type);
   } else if (key.batch == 1 && !stage.asks && key.answers.empty()) {
     plan->largest_batch = LargestBatch(graph, model.variables, plan->program, highway::ProfileOf(options.target),
