@@ -1,8 +1,10 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 namespace bitlane {
 
@@ -36,6 +38,8 @@ enum class Task : uint8_t {
   kTapGroup,       // One group of taps of a depthwise block.
   kFinishBlock,    // Requantizing a depthwise block.
   kStartBlock,     // Setting up a depthwise block for a tile.
+  kSlideLine,      // Interleaving one line of a sliding block.
+  kSlideBlock,     // Multiplying and requantizing a sliding block.
   kBand,           // Interleaving inputs into a band.
   kBandProduct,    // One tap of a band by one panel.
   kPointProduct,   // One pair of channels by one panel, at one point of a Winograd tile.
@@ -52,25 +56,34 @@ enum class Task : uint8_t {
 
 inline constexpr size_t kTaskCount = static_cast<size_t>(Task::kLibraryTile) + 1;
 
-// How many times a step does each task.
+// How many times a step does each task. The counts are on the heap, since planning has several offers on the stack for
+// each level of nested subgraphs.
 class Effort {
  public:
+  struct Count {
+    Task task;
+    double times;
+  };
+
   // Adds the product of the factors.
   template <typename... Factors>
   Effort& Add(Task task, Factors... factors) {
-    counts_[static_cast<size_t>(task)] += (1.0 * ... * static_cast<double>(factors));
+    const double times = (1.0 * ... * static_cast<double>(factors));
+    const auto known = std::ranges::find(counts_, task, &Count::task);
+    (known != counts_.end() ? *known : counts_.emplace_back(task, 0)).times += times;
     return *this;
   }
 
-  Effort& Add(const Effort& other, double times = 1) {
-    for (size_t i = 0; i < kTaskCount; ++i) counts_[i] += times * other.counts_[i];
+  Effort& Add(const Effort& other, double repeats = 1) {
+    for (const auto [task, times] : other.counts_) Add(task, repeats, times);
     return *this;
   }
 
-  const std::array<double, kTaskCount>& counts() const { return counts_; }
+  // Each task at most once.
+  std::span<const Count> counts() const { return counts_; }
 
  private:
-  std::array<double, kTaskCount> counts_ = {};
+  std::vector<Count> counts_;
 };
 
 }  // namespace bitlane

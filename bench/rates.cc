@@ -85,9 +85,10 @@ std::vector<std::byte> BellShaped(ElementType type, int64_t count, int64_t centr
 void ReportTasks(benchmark::State& state, int64_t target, const Effort& effort) {
   for (size_t task = 0; task < kTaskCount; ++task) {
     const std::string name(NameOf(static_cast<Task>(task)));
-    state.counters["count " + name] = effort.counts()[task];
+    state.counters["count " + name] = 0;
     state.counters["rate " + name] = ProfileOf(target).rates[task];
   }
+  for (const auto [task, times] : effort.counts()) state.counters[absl::StrCat("count ", NameOf(task))] = times;
 }
 
 void TimeLayer(benchmark::State& state, int64_t target, const ConvShape& shape, const ConvParams& params,

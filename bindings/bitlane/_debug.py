@@ -1,8 +1,10 @@
 """What the command line needs to know about a model beyond the public API. It mirrors bitlane/debug.h."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+
+import numpy as np
 
 from bitlane._session import Session, Stream
 from bitlane._tensors import Array, TensorInfo
@@ -48,7 +50,14 @@ def layers(session: Session) -> list[Layer]:
 def traced_tensors(session: Session) -> list[TensorInfo]:
     """What `Session.trace` returns."""
     infos = [*session.inputs, *(info for layer in layers(session) for info in layer.writes), *session.outputs]
-    return list({info.name: info for info in infos}.values())
+    return list({info.name: _in_parts(info) for info in infos}.values())
+
+
+def _in_parts(info: TensorInfo) -> TensorInfo:
+    """A trace holds a complex tensor as float32, with a last axis for the two parts."""
+    if info.dtype.kind != "c":
+        return info
+    return replace(info, dtype=np.dtype(np.float32), shape=(*info.shape, 2), shape_signature=(*info.shape_signature, 2))
 
 
 def step_layers(session: Session) -> list[list[int]]:

@@ -72,3 +72,10 @@ def takes_shape(info: TensorInfo, shape: Sequence[int]) -> bool:
     """Whether an input may have this shape: its own, but for any size on an open axis."""
     declared = info.shape_signature
     return len(shape) == len(declared) and all(a in (-1, b) for a, b in zip(declared, shape, strict=True))
+
+
+def as_declared(traced: Array, dtype: object) -> Array:
+    """Within a model, float16 is held as float32, and a complex number as an axis of its two parts."""
+    if dtype == np.complex64:
+        return traced.view(np.complex64)[..., 0]
+    return traced.astype(np.float16) if dtype == np.float16 else traced

@@ -54,10 +54,8 @@ int64_t ListTimedSteps(const Program& program, StepTimer& timer, const TimedStep
     step.macs = calls * planned.macs;
     step.nanoseconds = Nanoseconds(time);
     step.estimated_nanoseconds = static_cast<double>(calls) * planned.cost;
-    for (size_t task = 0; task < kTaskCount; ++task) {
-      if (const double count = planned.offer.effort.counts()[task]; count > 0)
-        step.tasks.emplace(highway::NameOf(static_cast<Task>(task)), static_cast<double>(calls) * count);
-    }
+    for (const auto [task, times] : planned.offer.effort.counts())
+      step.tasks.emplace(highway::NameOf(task), static_cast<double>(calls) * times);
     nanoseconds += step.nanoseconds;
 
     const size_t place = steps.size();

@@ -92,16 +92,11 @@ absl::Status Prepare(const Graph& graph, size_t index, PlannedStep& planned) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<PlannedStep>> Dispatch(const Graph& graph, const PlanOptions& options) {
-  const std::vector<int32_t> last_reader = LastReaders(graph);
-  std::vector<Choice> choices(graph.nodes.size() + 1);
-  choices.back().total_cost = 0;
-  for (size_t index = graph.nodes.size(); index-- > 0;) {
-    BITLANE_ASSIGN_OR_RETURN(choices[index], Choose({graph, index, last_reader, options}, choices));
-  }
-
+// Follows the choices from the first node on. It is not inlined, since Dispatch is on the stack once for each level of
+// nested subgraphs.
+[[gnu::noinline]] absl::StatusOr<std::vector<PlannedStep>> PrepareAll(const Graph& graph, const PlanOptions& options,
+                                                                      const std::vector<int32_t>& last_reader,
+                                                                      std::vector<Choice>& choices) {
   std::vector<PlannedStep> steps;
   for (size_t index = 0; index < graph.nodes.size(); index += steps.back().offer.node_count) {
     PlannedStep& planned = steps.emplace_back(std::move(choices[index].first));
@@ -116,6 +111,18 @@ absl::StatusOr<std::vector<PlannedStep>> Dispatch(const Graph& graph, const Plan
     }
   }
   return steps;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<PlannedStep>> Dispatch(const Graph& graph, const PlanOptions& options) {
+  const std::vector<int32_t> last_reader = LastReaders(graph);
+  std::vector<Choice> choices(graph.nodes.size() + 1);
+  choices.back().total_cost = 0;
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    BITLANE_ASSIGN_OR_RETURN(choices[index], Choose({graph, index, last_reader, options}, choices));
+  }
+  return PrepareAll(graph, options, last_reader, choices);
 }
 
 }  // namespace bitlane

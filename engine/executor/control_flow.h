@@ -13,9 +13,10 @@ namespace bitlane {
 // all backends share them.
 Offers OfferControlFlow(const Site& site);
 
-// A subgraph must be compiled before its memory is known, so these steps are made with the offer.
+// A subgraph must be compiled before its memory is known, so these steps are made with the offer. Its callers are
+// on the stack once for each level of nesting, so it keeps its variables out of their frames.
 template <typename ControlStep, typename... Arguments>
-Offers OfferStep(const Site& site, Arguments&&... arguments) {
+[[gnu::noinline]] Offers OfferStep(const Site& site, Arguments&&... arguments) {
   auto step = std::make_unique<ControlStep>(std::forward<Arguments>(arguments)...);
   Offer offer = {.kernel = std::string(site.node().op.name()), .prepare = nullptr};
   if constexpr (requires { step->programs(); }) {

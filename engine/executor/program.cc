@@ -65,8 +65,13 @@ absl::Status RunShared(const PlannedStep& planned, const Call& whole, size_t scr
 }  // namespace
 
 absl::StatusOr<Program> Program::Compile(const Graph& graph, const PlanOptions& options) {
+  BITLANE_ASSIGN_OR_RETURN(std::vector<PlannedStep> steps, Dispatch(graph, options));
+  return Link(graph, std::move(steps), options);
+}
+
+absl::StatusOr<Program> Program::Link(const Graph& graph, std::vector<PlannedStep> steps, const PlanOptions& options) {
   Program program;
-  BITLANE_ASSIGN_OR_RETURN(program.steps_, Dispatch(graph, options));
+  program.steps_ = std::move(steps);
   MemoryPlan plan = PlanMemory(graph, program.steps_, options.state_offsets);
   const auto operand_at = [&](Place place) -> Operand {
     switch (place.kind) {

@@ -51,6 +51,10 @@ class Program {
 
   Program() = default;
 
+  // Places the steps' operands. It is not inlined, since Compile is on the stack once for each level of subgraphs.
+  [[gnu::noinline]] static absl::StatusOr<Program> Link(const Graph& graph, std::vector<PlannedStep> steps,
+                                                        const PlanOptions& options);
+
   std::vector<PlannedStep> steps_;
   std::vector<Launch> launches_;
   std::vector<Operand> operands_;  // Each step's inputs and outputs in turn.

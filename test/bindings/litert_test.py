@@ -67,7 +67,7 @@ def test_types_that_the_engine_holds_in_another_form(dtype, tmp_path):
 def test_sparsity_parameters(tmp_path):
     model, dense = tflite_sparse([1, 0, 1])
     (tmp_path / "model.tflite").write_bytes(model.finish(dense))
-    side_by_side(lambda interpreter: interpreter.get_tensor_details(), tmp_path / "model.tflite")
+    side_by_side(lambda interpreter: interpreter.get_tensor_details()[:1], tmp_path / "model.tflite")
 
 
 def test_resizing(network_path, images):

@@ -19,7 +19,7 @@ from bitlane._debug import traced_tensors
 from bitlane._errors import InputError, ModelError, Unpredictable
 from bitlane._eval.rival import ARITHMETICS, ROUNDINGS, undated
 from bitlane._session import Session
-from bitlane._tensors import Array
+from bitlane._tensors import Array, as_declared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def read_calls(args: argparse.Namespace, session: Session, dump: Dump) -> dict[i
     if not args.input and all(info.index in dump.values for info in session.inputs):
         count = min(map(len, stacks.values()))
         rows = [row for row in range(count) if row not in dump.failed_calls]
-        calls = {row: [dump.values[info.index][row, ...] for info in session.inputs] for row in rows}
+        calls = {row: [as_declared(dump.values[x.index][row, ...], x.dtype) for x in session.inputs] for row in rows}
     elif not args.input:
         raise InputError(f"{args.against}: holds no values for the inputs; expected --input, or a trace that has them")
     else:

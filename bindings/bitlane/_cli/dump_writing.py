@@ -71,7 +71,9 @@ def write_c(folder: Path, traced: Traced) -> None:
         for info, array in traced:
             if not array.size:
                 continue  # C has no empty arrays.
-            c_type = {"float32": "float", "float64": "double", "bool": "uint8_t"}.get(array.dtype.name, f"{array.dtype.name}_t")
+            c_type = {"float32": "float", "float64": "double", "bool": "uint8_t"}.get(
+                array.dtype.name, f"{array.dtype.name}_t"
+            )
             file.write(
                 f"\n/* {list(array.shape)} */\nstatic const {c_type} tensor_{file_stem(info)}[{array.size}] = {{\n"
             )

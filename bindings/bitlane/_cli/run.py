@@ -18,7 +18,7 @@ from bitlane._data.samples import Samples
 from bitlane._debug import traced_tensors
 from bitlane._errors import InputError, ModelError, Unpredictable
 from bitlane._session import Session
-from bitlane._tensors import Array, TensorInfo, is_quantized
+from bitlane._tensors import Array, TensorInfo, as_declared, is_quantized
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,7 +90,7 @@ class Job:
     def run(self, row: int) -> None:
         inputs = self.given.read(row)
         trace = self._model.trace(inputs) if self.traced else {}
-        arrays = [trace[info.name] for info in self.outputs] if trace else self._model.run(inputs)
+        arrays = [as_declared(trace[x.name], x.dtype) for x in self.outputs] if trace else self._model.run(inputs)
         outputs = [i.dequantize(x) if real else x for i, real, x in zip(self.outputs, self._real, arrays, strict=True)]
         self.latest = outputs + [trace[info.name] for info in self.traced]
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bitlane._errors import Error, InputError, ModelError
 from bitlane._session import Session
-from bitlane._tensors import Array, TensorInfo
+from bitlane._tensors import Array, TensorInfo, as_declared
 from bitlane._tflite_file import TfliteFile
 
 Details = dict[str, Any]
@@ -241,11 +241,7 @@ class Subgraph:
         return self._infos
 
     def _as_declared(self, index: int, array: Array) -> Array:
-        """Within a model, float16 is held as float32, and a complex number as an axis of its two parts."""
-        name = self.declared.tensor(index).type
-        if name == "complex64":
-            return array.view(np.complex64)[..., 0]
-        return array.astype(np.float16) if name == "float16" else array
+        return as_declared(array, self._dtype(index))
 
     def _dtype(self, index: int) -> type[np.generic]:
         name = self.declared.tensor(index).type

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <numeric>
 
 #include "kernels/highway/simd/targets.h"
 
@@ -52,6 +51,8 @@ constexpr TaskRates kRates[kTaskCount] = {
     {"tap_group",       {3.5,    1.4,    1.65,   3.0,    3.1,    5.0,    2.6,    1.3}},
     {"finish_block",    {38,     2.6,    5.0,    6.0,    6.0,    35,     35,     18}},
     {"start_block",     {17,     32,     32,     48,     32,     25,     25,     20}},
+    {"slide_line",      {0,      0,      1.2,    0,      1.6,    0,      0,      0}},
+    {"slide_block",     {0,      0,      5.0,    0,      6.0,    0,      0,      0}},
     {"band",            {0.66,   0.66,   0.8,    1.4,    1.8,    0.7,    0.7,    0.4}},
     {"band_product",    {0.28,   0.24,   0.21,   0.52,   0.40,   0.8,    0.25,   0.15}},
     {"point_product",   {0.265,  0.21,   0.165,  0.48,   0.35,   0.8,    0.8,    0.4}},
@@ -133,7 +134,9 @@ Effort CpuProfile::Traffic(size_t recent, size_t cold) const {
 }
 
 double CpuProfile::Nanoseconds(const Effort& effort) const {
-  return std::inner_product(rates.begin(), rates.end(), effort.counts().begin(), 0.0);
+  double total = 0;
+  for (const auto [task, times] : effort.counts()) total += times * rates[static_cast<size_t>(task)];
+  return total;
 }
 
 const CpuProfile& ProfileOf(int64_t target) {

@@ -112,7 +112,7 @@ def test_a_long_list_of_axes_to_reverse_is_one_step():
 def test_refuses_a_real_scalar_that_is_declared_complex():
     model = Model()
     pretender = model.op("SQUEEZE", [model.input([1], "float32")], model.tensor([], "complex64"))
-    with pytest.raises(bitlane.ModelError, match="is declared as complex64"):
+    with pytest.raises(bitlane.ModelError, match="is float32; expected complex64"):
         bitlane.Session(model.finish(model.op("REAL", [pretender], model.tensor([], "float32"))))
 
 
