@@ -11,6 +11,7 @@
 #include "engine/threads/fork.h"
 #include "graph/batching/batch.h"
 #include "graph/rewrites/optimize.h"
+#include "graph/rewrites/signedness.h"
 #include "graph/work.h"
 
 namespace bitlane::internal {
@@ -29,7 +30,8 @@ std::vector<TensorType> TypesOf(const Graph& graph, const std::vector<ValueId>& 
 }
 
 // The graph that the plan runs.
-absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const BuildContext& context) {
+absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const highway::CpuProfile& cpu,
+                              const BuildContext& context) {
   Model& model = stage.model;
   const ForkDelay delay;  // Folding may be the first to use a static of the reference backend.
   // The stages of a trace only find its sizes, but with the same kernels.
@@ -38,6 +40,8 @@ absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const BuildConte
   // Fusion would hide the values that a checked model must check.
   BITLANE_ASSIGN_OR_RETURN(Graph graph, model.checked ? std::move(model.graph) : Optimize(model.graph, context));
   model.graph = {};
+  if (cpu.has_dot_products() && !model.checked)
+    rewrites::PreferForActivations(cpu.signed_inputs ? ElementType::kInt8 : ElementType::kUint8, graph);
   // A rewrite may trade more work for a faster kernel.
   BITLANE_RETURN_IF_ERROR(CheckOperations(graph, context.budget->limits()));
   if (key.batch == 1) return graph;
@@ -140,7 +144,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   ReadCarriedInputs(entry, model);
   if (!stage.asks) BITLANE_RETURN_IF_ERROR(WriteCarriedOutputs(entry, model));
   BITLANE_RETURN_IF_ERROR(CheckOperations(model.graph, limits()));
-  BITLANE_ASSIGN_OR_RETURN(Graph graph, Rewrite(key, stage, context));
+  BITLANE_ASSIGN_OR_RETURN(Graph graph, Rewrite(key, stage, highway::ProfileOf(options_.plan.target), context));
   WeightStore weights = weights_;
   ShareConstants(graph, weights);
 
