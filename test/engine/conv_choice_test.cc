@@ -74,7 +74,8 @@ TEST(ConvChoiceTest, FirstLayersAreDirectUnlessAmxHasDepthToWorkWith) {
 }
 
 TEST(ConvChoiceTest, DepthwiseBlocksNeedFloatScales) {
-  ExpectKernel(kDepthwise3x3, {std::begin(kX86Cpus), std::end(kX86Cpus)}, "depthwise");
+  ExpectKernel(kDepthwise3x3, {kAvx2, kSkylake}, "depthwise");
+  ExpectKernel(kDepthwise3x3, {kAlderLake, kCascadeLake, kZen4, kSapphireRapids}, "sliding depthwise");
   ExpectKernel(kDepthwise3x3, {kCortexA72, kGraviton2, kGraviton3}, "banded depthwise");
 }
 

@@ -87,8 +87,8 @@ ValueId Convolve(Sample& s, const Layer& layer) {
                        layer.one_column ? 1 : side(op.window.x, layer.width), layer.groups * layer.depth};
   const ValueId input = s.Input({layer.input, image}, op.input_zero_point);
   const TensorType filter = {layer.filter, {channels, layer.height, layer.width, layer.depth}};
-  const int64_t bias =
-      has_dead_channels || s.OneIn(6) ? (wide ? int64_t{1} << 40 : INT32_MAX) : std::min<int64_t>(std::llround(magnitude), INT32_MAX);
+  const int64_t bias = has_dead_channels || s.OneIn(6) ? (wide ? int64_t{1} << 40 : INT32_MAX)
+                                                       : std::min<int64_t>(std::llround(magnitude), INT32_MAX);
   return s.Add(op, {input, layer.fed_filter ? s.Input(filter) : s.Constant(filter, op.weight_zero_point),
                     s.Constant({wide ? s.OneOf({kInt48, kInt64}) : kInt32, {channels}}, -bias, bias)});
 }
@@ -258,6 +258,16 @@ void ByteDepthwise(Sample& s) {
                .width = side > 0 ? side : s.Between(1, 7),
                .size = channels <= 24 ? 70 : s.OneOf({3, 15, 30}),
                .short_strides = true});
+}
+
+void SlidingDepthwise(Sample& s) {
+  const int32_t channels = s.OneOf({8, 24, 32, 96, s.Between(2, 100), s.Between(100, 300)});
+  Convolve(s, {.input = s.OneOf({kInt8, kUint8}),
+               .filter = s.OneOf({kInt8, kInt8, kInt4}),
+               .groups = channels,
+               .height = 3,
+               .width = 3,
+               .size = channels <= 32 ? 70 : s.OneOf({3, 15, 40})});
 }
 
 ValueId AddTo(Sample& s, ValueId a, ValueId b) {
@@ -485,6 +495,7 @@ constexpr Family kFamilies[] = {
     {"ThreeByThree", ThreeByThree, "winograd"},
     {"ExtremeThreeByThree", ExtremeThreeByThree, "winograd"},
     {"Depthwise", ByteDepthwise, "depthwise"},
+    {"SlidingDepthwise", SlidingDepthwise, "sliding"},
     {"BandedDepthwise", Depthwise, "banded"},
     {"Sequence", Sequence},
     {"Followed", Followed},
@@ -513,6 +524,10 @@ TEST_P(IntegerBackendsTest, EqualsTheReference) {
   if (!HasBackend(GetParam().backend)) GTEST_SKIP() << "this build or CPU lacks the backend";
   if (GetParam().backend == "onednn" && std::ranges::count(AvailableIsas(), "avx512", &Isa::name) == 0) {
     GTEST_SKIP() << "with AVX2 alone, oneDNN has only reference code for these products";
+  }
+  if (GetParam().kernel == "sliding" &&
+      std::ranges::none_of(AvailableIsas(), [](const Isa& isa) { return isa.name.ends_with("vnni"); })) {
+    GTEST_SKIP() << "this CPU lacks VNNI";
   }
   ExpectEqualsTheReference(GetParam().build, GetParam().backend, 0, GetParam().kernel);
 }

@@ -61,9 +61,9 @@ HWY_INLINE void DotColumns(const float* const* rows, const MatrixToPack matrix, 
     Unrolled<kRows>([&](size_t r) BITLANE_INLINED {
       TransposeInBlocks(sums[r]);
       auto total = hn::Zero(hn::Full128<float>());
-      ForEachBlock(hn::Add(hn::Add(sums[r][0], sums[r][1]), hn::Add(sums[r][2], sums[r][3])),
-                   [&](size_t index, auto block)
-                       BITLANE_INLINED { total = index == 0 ? block : hn::Add(total, block); });
+      ForEachPart<16>(hn::Add(hn::Add(sums[r][0], sums[r][1]), hn::Add(sums[r][2], sums[r][3])),
+                      [&](size_t index, auto block)
+                          BITLANE_INLINED { total = index == 0 ? block : hn::Add(total, block); });
       Unrolled<4>([&](size_t c) BITLANE_INLINED { outputs[r][column_of(c)] = hn::ExtractLane(total, c); });
     });
   }

@@ -89,7 +89,7 @@ HWY_INLINE void PackColumns(const C convert, const MatrixToPack matrix, std::byt
       });
       TransposeInBlocks(groups);
       Unrolled<4>([&](size_t g) BITLANE_INLINED {
-        ForEachBlock(groups[g], [&](size_t index, auto block) BITLANE_INLINED {
+        ForEachPart<16>(groups[g], [&](size_t index, auto block) BITLANE_INLINED {
           StoreGroups(block, to + (first / C::kGroup + 4 * index + g) * kVectorBytes);
         });
       });

@@ -7,6 +7,7 @@
 #include "kernels/highway/conv/narrow_dense.h"
 #include "kernels/highway/depthwise/banded_depthwise.h"
 #include "kernels/highway/depthwise/direct_depthwise.h"
+#include "kernels/highway/depthwise/sliding_depthwise.h"
 #include "kernels/highway/winograd/winograd_conv.h"
 
 namespace bitlane::highway {
@@ -16,6 +17,8 @@ std::vector<std::shared_ptr<const ConvLayer>> ConvLayersFor(int64_t target, cons
   assert(shape.output_pixels() > 0 && shape.output_channels > 0 && shape.depth() > 0 && shape.depth() <= kMostDepth);
   std::vector<std::shared_ptr<const ConvLayer>> layers;
   if (constant_filter && shape.group_channels == 1 && shape.groups() > 1) {
+    if (SlidingDepthwise::Supports(target, shape, params))
+      layers.emplace_back(new SlidingDepthwise(target, shape, params));
     if (DirectDepthwise::Supports(shape)) layers.emplace_back(new DirectDepthwise(target, shape, params));
     if (BandedDepthwise::Supports(shape)) layers.emplace_back(new BandedDepthwise(target, shape, params));
     if (!layers.empty()) return layers;

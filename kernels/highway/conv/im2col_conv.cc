@@ -150,7 +150,8 @@ void Im2colConv::RunPart(const Weights& weights, const ConvBuffers& buffers, Ran
 
 PreparedRows Im2colConv::PrepareRows(const std::byte* input, size_t group, Range pixels, std::byte* scratch) const {
   if (shape_.is_pointwise() && gemm_.spec().depth % 4 == 0) {
-    return gemm_.Prepare(input + pixels.begin * gemm_.raw_row_bytes(), pixels.size(), scratch);
+    const std::byte* const raw = input + pixels.begin * gemm_.raw_row_bytes();
+    return gemm_.takes_raw_rows() ? gemm_.AsPrepared(raw, pixels.size()) : gemm_.Prepare(raw, pixels.size(), scratch);
   }
   if (shape_.is_pointwise() && pixels.size() == 1) {
     const size_t bytes = gemm_.spec().depth * shape_.input_element_bytes();

@@ -28,17 +28,22 @@ constexpr size_t TapsOf(TapGroup group) { return group == TapGroup::kQuads ? 4 :
 // A block's constants are arrays of four vectors each, in the order of the sums: int32 initial sums, then FloatScales.
 enum BlockConstant : uint8_t { kInitialSums, kHighScale, kLowScale, kAddend, kNegativeAddend, kBlockConstantCount };
 
+// What a block has of the model.
+struct BlockOperands {
+  const int8_t* weights;                 // Aligned.
+  const int32_t* constants;              // Aligned.
+  const Requantization* requantization;  // Null if the sums are stored.
+};
+
 // One block, at a grid of positions.
 struct DepthwiseBlock {
   const uint8_t* input;
   size_t input_step, input_line_step;  // Bytes from one position to the next, and from one line of them to the next.
   const uint32_t* tap_offsets;         // In bytes from a position; for whole groups, in which extra taps weigh 0.
   size_t groups;
-  const int8_t* weights;  // Aligned.
   int16_t base;
-  size_t groups_per_sum;     // How many groups' products with digits are sure to fit 16 bits. At least 5.
-  const int32_t* constants;  // Aligned.
-  const Requantization* requantization;
+  size_t groups_per_sum;  // How many groups' products with digits are sure to fit 16 bits. At least 5.
+  BlockOperands operands;
   size_t lines, positions;
   size_t last_channels;  // How many channels of each line's last position are stored, if they are stored as bytes.
   std::byte* output;
@@ -55,11 +60,5 @@ enum class BlockResult : uint8_t {
 using FilterBlock = void(const DepthwiseBlock& block);
 
 FilterBlock* FilterBlockFor(int64_t target, TapGroup group, size_t taps, BlockResult result);
-
-// For a 3x3 filter in TapGroup::kQuads, each of whose groups is one line of it. This microkernel slides down the image,
-// so that it interleaves each line of inputs once for all the outputs that it lies under: 8 shuffles for a block in
-// place of 24. An output line is `stride` lines of the filter below the one before, which is 1 or 2. Null for
-// BlockResult::kSums.
-FilterBlock* SlidingBlockFor(int64_t target, size_t stride, BlockResult result);
 
 }  // namespace bitlane::highway

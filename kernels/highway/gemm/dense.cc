@@ -65,6 +65,11 @@ void RunDense(const Gemm& gemm, const OutputStage& stage, const DenseCall& call)
   const size_t panel_sums = kBlockRows * gemm.lanes(),
                step = call.rows.count < 4 ? kMostBlockPanels : gemm.block_panels(call.rows.form);
   const size_t blocks = DivideUp(call.panels.size(), step);
+  // A lone panel waits for its loads, so five are taken as three and two.
+  const bool evens_out = step == 4 && blocks > 1 && call.panels.size() % step == 1;
+  const auto start_of = [&](size_t block) {
+    return std::min(call.panels.begin + block * step, call.panels.end) - (evens_out && block + 1 == blocks ? 1 : 0);
+  };
   const bool prefetches = gemm.packed_bytes() >= kLeastPrefetchedBytes && call.order == PanelOrder::kPrefetching;
   std::optional<amx::TileScope> tiles;
   if (gemm.UsesTiles(call.rows.count)) tiles.emplace();
@@ -80,10 +85,10 @@ void RunDense(const Gemm& gemm, const OutputStage& stage, const DenseCall& call)
   const OutputStage::Writer writer(stage);
   PreparedRows rows = call.rows;
   for (size_t block = 0; block < blocks; ++block) {
-    const size_t panel = call.panels.begin + (call.order == PanelOrder::kBackwards ? blocks - 1 - block : block) * step;
-    const Range panels = {panel, std::min(panel + step, call.panels.end)};
+    const size_t index = call.order == PanelOrder::kBackwards ? blocks - 1 - block : block, panel = start_of(index);
+    const Range panels = {panel, start_of(index + 1)};
     const int8_t* const weights = gemm.BytePanels(call.packed, panels, call.scratch + 3 * SumsBytes(gemm));
-    if (gemm.TryMultiplyToBytes(call.rows, {0, rows.count, weights, panels.size()}, stage.initial(panel),
+    if (gemm.TryMultiplyToBytes(call.rows, {0, rows.count, weights, panels.size(), prefetches}, stage.initial(panel),
                                 writer.InRegisters(panel, panels.size(), call.output, call.row_bytes)))
       continue;
     for (size_t row = 0; row < rows.count; row += kBlockRows) {

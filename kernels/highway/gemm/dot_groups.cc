@@ -23,7 +23,7 @@ void Dot(const WordGroups& groups, const int32_t* initial, int32_t* sums) {
       I32 wide = hn::Zero(kI32);
       for (size_t k = 0; k < whole; k += 2 * kLanes)
         wide = hn::Add(wide, hn::WidenMulPairwiseAdd(kI32, hn::LoadU(kI16, input + k), hn::LoadU(kI16, weights + k)));
-      ForEachBlock(wide, [&](size_t, auto block) BITLANE_INLINED { total = hn::Add(total, block); });
+      ForEachPart<16>(wide, [&](size_t, auto block) BITLANE_INLINED { total = hn::Add(total, block); });
     }
     ForEachVector<8>(length - whole, [&](size_t first, size_t left) BITLANE_INLINED {
       total = hn::Add(total, hn::WidenMulPairwiseAdd(pairs, hn::LoadN(words, input + whole + first, left),

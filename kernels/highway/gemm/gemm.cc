@@ -37,8 +37,8 @@ constexpr int16_t kLargestSafeSignedSum = 128;
 // Summing a row takes about as many instructions as bytes save over words in this many products of a quad by a panel.
 constexpr size_t kLeastProductsForRowTerms = 16;
 
-// Passing a vector of sums through memory takes about as long as two quads. Deeper products than this gain more from
-// the microkernels that prefetch their weights.
+// Passing a vector of sums through memory takes about as long as two quads. With AVX2, deeper products than this gain
+// more from the microkernels that prefetch their weights.
 constexpr size_t kMostShallowQuads = 32;
 
 // uint8 weights are packed as int8, 128 lower.
@@ -404,7 +404,7 @@ bool Gemm::TryMultiplyToBytes(const PreparedRows& rows, const Part& part, const 
   if (!rows.outliers.empty() || rows.form == RowForm::kBytePlanes || UsesTiles(rows.count)) return false;
   GemmKernels::MultiplyToBytes* const kernel =
       kernels_.multiply_to_bytes[static_cast<size_t>(rows.form)][part.panels - 1];
-  if (kernel == nullptr || to.scales == nullptr || quads_ > kMostShallowQuads) return false;
+  if (kernel == nullptr || to.scales == nullptr || (quads_ > kMostShallowQuads && lanes() < kMostLanes)) return false;
   GemmBlock block = Block(rows, part);
   block.initial = initial;
   kernel(block, to);

@@ -123,7 +123,7 @@ struct Words {
 template <template <size_t> class StepOf, size_t kPanels, size_t kRows, typename... Writer>
 HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row, const Writer&... writer) {
   using Step = StepOf<kPanels>;
-  constexpr bool kStoresSums = sizeof...(Writer) == 0;
+  constexpr bool kStoresSums = sizeof...(Writer) == 0, kMayPrefetch = kStoresSums || kHas32Registers;
   const size_t row_bytes = block.row_bytes, steps = block.quads / Step::kQuads;
   for (; row + kRows <= block.row_count; row += kRows) {
     I32 sums[kRows][kPanels];
@@ -139,7 +139,7 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row, const Writer&..
     // The first groups of rows each prefetch one upcoming panel, and a lone row all of them. The others prefetch what
     // they load anyway.
     const size_t group = row / Step::kMostRows;
-    const bool prefetches = kStoresSums && block.upcoming != nullptr && group < (kRows == 1 ? 1 : kPanels);
+    const bool prefetches = kMayPrefetch && block.upcoming != nullptr && group < (kRows == 1 ? 1 : kPanels);
     const ptrdiff_t ahead = prefetches ? block.upcoming + group * block.panel_bytes - block.weights : 0;
 
     const std::byte* rows = block.rows + row * row_bytes;
@@ -148,7 +148,7 @@ HWY_INLINE void MultiplyRows(const GemmBlock& block, size_t row, const Writer&..
     for (const std::byte* end = rows + steps * Step::kRowBytes; rows != end; rows += Step::kRowBytes) {
       Step step(panels, block);  // If it were const, GCC would also store it on the stack.
       Unrolled<(kRows == 1 ? kPanels : 1)>([&](size_t c) BITLANE_INLINED {
-        if (!kStoresSums || (kRows == 1 && !prefetches)) return;
+        if (!kMayPrefetch || (kRows == 1 && !prefetches)) return;
         Unrolled<(Step::kQuads * kVectorBytes + 63) / 64>(
             [&](size_t line) BITLANE_INLINED { __builtin_prefetch(panels[c] + ahead + 64 * line, 0, 2); });
       });
@@ -232,8 +232,13 @@ constexpr GemmKernels MakeKernels() {
     to_bytes[static_cast<size_t>(RowForm::kWords)][kWordPanels - 1] =
         MultiplyToBytes<Words<kDots>::template Step, kWordPanels>;
     if constexpr (kDots) {
-      to_bytes[static_cast<size_t>(RowForm::kBytesRun1)][1] = MultiplyToBytes<QuadStep, 2>;
-      to_bytes[static_cast<size_t>(RowForm::kBytesRun1)][kBytePanels - 1] = MultiplyToBytes<QuadStep, kBytePanels>;
+      auto& by_panels = to_bytes[static_cast<size_t>(RowForm::kBytesRun1)];
+      by_panels[1] = MultiplyToBytes<QuadStep, 2>;
+      if constexpr (kHas32Registers) {
+        by_panels[0] = MultiplyToBytes<QuadStep, 1>;
+        by_panels[2] = MultiplyToBytes<QuadStep, 3>;
+        by_panels[3] = MultiplyToBytes<QuadStep, 4>;
+      }
     } else {
       to_bytes[static_cast<size_t>(RowForm::kBytesRun1)][kBytePanels - 1] = MultiplyToBytes<Run<1>::Step, kBytePanels>;
       to_bytes[static_cast<size_t>(RowForm::kBytesRun2)][kBytePanels - 1] = MultiplyToBytes<Run<2>::Step, kBytePanels>;

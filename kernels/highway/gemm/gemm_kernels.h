@@ -74,8 +74,8 @@ struct GemmKernels {
   Multiply* multiply[kBlockForms]
                     [kMostBlockPanels];  // By form and panel count less one; null where the target lacks one.
 
-  // The same for any number of rows, whose sums are requantized in registers. It uses neither the block's `sums` nor
-  // its `upcoming`.
+  // The same for any number of rows, whose sums are requantized in registers. It does not use the block's `sums`,
+  // and prefetches only with AVX-512.
   using MultiplyToBytes = void(const GemmBlock& block, const ByteOutput& to);
   MultiplyToBytes* multiply_to_bytes[kBlockForms][kMostBlockPanels];
 

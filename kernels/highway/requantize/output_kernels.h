@@ -56,11 +56,12 @@ struct ByteOutput {
   bool heeds_sign = false;     // Whether `negative_addend` matters.
   std::byte* first = nullptr;  // The block's first channel in its first row.
   size_t row_bytes = 0;
+  size_t channels = 0;  // Nothing past them is written.
 };
 
-// Whether microkernels can do that for so many panels side by side: four vectors of sums must narrow to whole rows,
-// and four panels need the 32 registers of AVX-512.
-constexpr bool CanStoreBytes(size_t panels, size_t lanes) { return panels == 2 || (panels == 4 && lanes == 16); }
+// Whether microkernels can do that for up to four panels side by side. AVX2 lacks the registers for more than two, and
+// the masks for a part of them.
+constexpr bool CanStoreBytes(size_t channels, size_t lanes) { return lanes == 16 || channels == 2 * lanes; }
 
 // The sums of consecutive panels in one row, and the place of their results.
 struct RowOutput {

@@ -67,14 +67,13 @@ class OutputStage {
                                 output + first * stage_.element_bytes(), row_bytes});
     }
 
-    // Lets a microkernel store consecutive panels itself. That takes whole panels with FloatScales, or else the result
-    // has no `scales`.
+    // Lets a microkernel store consecutive panels itself. Where it cannot, the result has no `scales`.
     ByteOutput InRegisters(size_t panel, size_t panels, std::byte* output, size_t row_bytes) const {
-      const size_t lanes = stage_.lanes_;
-      if (!CanStoreBytes(panels, lanes) || (panel + panels) * lanes > stage_.bias_.size() ||
-          !stage_.has_float_scales(panel, panels))
-        return {};
-      return {&stage_.scales_[panel], &stage_.requantization(), stage_.heeds_sign(), output + panel * lanes, row_bytes};
+      const size_t first = panel * stage_.lanes_;
+      const size_t channels = std::min(panels * stage_.lanes_, stage_.bias_.size() - first);
+      if (!CanStoreBytes(channels, stage_.lanes_) || !stage_.has_float_scales(panel, panels)) return {};
+      return {
+          &stage_.scales_[panel], &stage_.requantization(), stage_.heeds_sign(), output + first, row_bytes, channels};
     }
 
     // Stores `channels` channels of one row, from a panel's first on, at `output`. `sums` holds them in order, and is

@@ -8,6 +8,7 @@
 
 #include "base/requantization.h"
 #include "kernels/highway/requantize/output_kernels.h"
+#include "kernels/highway/simd/partial-inl.h"
 #include "kernels/highway/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -45,8 +46,10 @@ class ByteNarrower {
 
   // Each 128-bit block of the result holds that block's four lanes of `a`, then those of `b`, `c` and `d`.
   HWY_INLINE I8 operator()(I32 a, I32 b, I32 c, I32 d) const {
-    const I8 bytes = hn::ReorderDemote2To(kI8, hn::SaturatedAdd(hn::ReorderDemote2To(kI16, a, b), zero_point_),
-                                          hn::SaturatedAdd(hn::ReorderDemote2To(kI16, c, d), zero_point_));
+    const I16 first = hn::ReorderDemote2To(kI16, a, b), second = hn::ReorderDemote2To(kI16, c, d);
+    if (is_rectified_uint8_) return hn::BitCast(kI8, hn::ReorderDemote2To(kU8, first, second));
+    const I8 bytes =
+        hn::ReorderDemote2To(kI8, hn::SaturatedAdd(first, zero_point_), hn::SaturatedAdd(second, zero_point_));
     return saturation_suffices_ ? bytes : hn::Xor(hn::Clamp(bytes, low_, high_), flip_);
   }
 
@@ -56,21 +59,22 @@ class ByteNarrower {
         low_(hn::Set(kI8, static_cast<int8_t>(min - offset))),
         high_(hn::Set(kI8, static_cast<int8_t>(max - offset))),
         flip_(hn::Set(kI8, static_cast<int8_t>(offset))),
-        saturation_suffices_(min == INT8_MIN && max == INT8_MAX) {}
+        saturation_suffices_(min == INT8_MIN && max == INT8_MAX),
+        is_rectified_uint8_(zero_point == 0 && min == 0 && max == UINT8_MAX) {}
 
   I16 zero_point_;
   I8 low_, high_, flip_;
-  bool saturation_suffices_;
+  bool saturation_suffices_, is_rectified_uint8_;
 };
 
 // Requantizes a microkernel's tile of sums, and stores it as the rows of `to` from `row` on.
 template <bool kHeedsSign, size_t kRows, size_t kPanels>
 HWY_INLINE void StoreTileAsBytes(const I32 (&sums)[kRows][kPanels], const ByteNarrower& narrow, const ByteOutput& to,
                                  size_t row) {
-  static_assert(CanStoreBytes(kPanels, kLanes));
+  static_assert(CanStoreBytes(kPanels * kLanes, kLanes));
   constexpr size_t kRowsAtOnce = 4 / kPanels;
   const auto in_order = TransposingIndices<kBlocks>();
-  auto* output = reinterpret_cast<int8_t*>(to.first + row * to.row_bytes);
+  auto* const output = reinterpret_cast<int8_t*>(to.first + row * to.row_bytes);
   // All of one step first: the chain from a sum to its store is long, and the core looks only so far ahead.
   I32 scaled[kRows][kPanels];
   Unrolled<kPanels>([&](size_t p) BITLANE_INLINED {
@@ -82,18 +86,20 @@ HWY_INLINE void StoreTileAsBytes(const I32 (&sums)[kRows][kPanels], const ByteNa
       KeepInRegister(scaled[r][p]);
     });
   });
+  const hn::CappedTag<int8_t, kVectorBytes / kRowsAtOnce> row_tag;
+  const auto wanted = hn::FirstN(row_tag, to.channels);
   Unrolled<(kRows + kRowsAtOnce - 1) / kRowsAtOnce>([&](size_t group) BITLANE_INLINED {
-    const size_t r = group * kRowsAtOnce, last = std::min(r + kRowsAtOnce, kRows) - 1;
-    const I8 bytes =
-        MoveLanes(narrow(scaled[r][0], scaled[r][1], scaled[last][kPanels - 2], scaled[last][kPanels - 1]), in_order);
-    if constexpr (kRowsAtOnce == 1) {
-      hn::StoreU(bytes, kI8, output);
-    } else {
-      const hn::Half<decltype(kI8)> half;
-      hn::StoreU(hn::LowerHalf(half, bytes), half, output);
-      if (last > r) hn::StoreU(hn::UpperHalf(half, bytes), half, output + to.row_bytes);
-    }
-    output += kRowsAtOnce * to.row_bytes;
+    const size_t first = group * kRowsAtOnce;
+    // The last row and the last panel fill what is left of the four vectors.
+    const auto at = [&](size_t i) BITLANE_INLINED {
+      return scaled[std::min(first + i * kRowsAtOnce / 4, kRows - 1)][std::min(i % (4 / kRowsAtOnce), kPanels - 1)];
+    };
+    const I8 bytes = MoveLanes(narrow(at(0), at(1), at(2), at(3)), in_order);
+    ForEachPart<kVectorBytes / kRowsAtOnce>(bytes, [&](size_t r, auto part) BITLANE_INLINED {
+      if (first + r >= kRows) return;
+      int8_t* const own = output + (first + r) * to.row_bytes;
+      kLanes == 16 ? hn::BlendedStore(part, wanted, row_tag, own) : hn::StoreU(part, row_tag, own);
+    });
   });
 }
 
@@ -101,7 +107,7 @@ HWY_INLINE void StoreTileAsBytes(const I32 (&sums)[kRows][kPanels], const ByteNa
 class TileWriter {
  public:
   template <size_t kPanels>
-  static constexpr bool kTakes = kHasFloatScales && CanStoreBytes(kPanels, kLanes);
+  static constexpr bool kTakes = kHasFloatScales && CanStoreBytes(kPanels * kLanes, kLanes);
 
   HWY_INLINE explicit TileWriter(const ByteOutput& to)
       : to_(to), narrow_(to.scales != nullptr ? ByteNarrower(*to.requantization) : ByteNarrower()) {}

@@ -42,16 +42,16 @@ HWY_INLINE void TransposeInBlocks(V (&v)[4]) {
   v[3] = hn::InterleaveUpper(d, high02, high13);
 }
 
-// Calls visit(index, block) for each 128-bit block, in order.
-template <typename V, typename Visit>
-HWY_INLINE void ForEachBlock(V v, Visit visit, size_t first = 0) {
+// Calls visit(index, part) for each part of kPartBytes, in order.
+template <size_t kPartBytes, typename V, typename Visit>
+HWY_INLINE void ForEachPart(V v, Visit visit, size_t first = 0) {
   constexpr size_t kBytes = hn::DFromV<V>().MaxBytes();
-  if constexpr (kBytes == 16) {
+  if constexpr (kBytes == kPartBytes) {
     visit(first, v);
   } else {
     const hn::Half<hn::DFromV<V>> half;
-    ForEachBlock(hn::LowerHalf(half, v), visit, first);
-    ForEachBlock(hn::UpperHalf(half, v), visit, first + kBytes / 32);
+    ForEachPart<kPartBytes>(hn::LowerHalf(half, v), visit, first);
+    ForEachPart<kPartBytes>(hn::UpperHalf(half, v), visit, first + kBytes / kPartBytes / 2);
   }
 }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMostChunkChannels = 128;
 
 // For speed: transforming weights costs about as much as multiplying them by two tiles.
-constexpr size_t kLeastBatchTiles = 3 * kGroupTiles, kMostBatchTiles = 8 * kGroupTiles;
+constexpr size_t kLeastBatchTiles = 3 * kGroupTiles, kMostBatchTiles = 9 * kGroupTiles;
 
 // For safety: it bounds the scratch memory.
 constexpr int64_t kMostInputChannels = 4096;
@@ -171,6 +171,12 @@ void WinogradConv::Multiply(const Weights& weights, std::byte* scratch, size_t t
   assert(tiles <= batch_tiles_ && chunk_channels_ <= MostWinogradChannels(gemm_.LargestWeight()));
   const size_t lanes = gemm_.lanes(), panel_bytes = gemm_.packed_bytes() / gemm_.panels();
   auto* const weight_points = reinterpret_cast<int8_t*>(scratch + scratch_.weights);
+  // Transforming has nothing to do while it waits for memory, so the products prefetch the next panels bit by bit.
+  const int8_t* const upcoming = weights.panels->data.As<int8_t>() + panels.end * panel_bytes;
+  const size_t upcoming_bytes = std::min(kWinogradPanels, gemm_.panels() - panels.end) * panel_bytes;
+  const size_t point_lines =
+      DivideUp(upcoming_bytes, chunks() * DivideUp(tiles, kGroupTiles) * kWinogradPoints * kCacheLine);
+  size_t prefetched = 0;
   for (size_t chunk = 0; chunk < chunks(); ++chunk) {
     const Range channels = ChannelsOf(chunk);
     kernels_.transform_weights(
@@ -193,7 +199,10 @@ void WinogradConv::Multiply(const Weights& weights, std::byte* scratch, size_t t
                          .products = reinterpret_cast<int32_t*>(scratch),
                          .initial = chunk == 0 ? weights.stages->by_group[0].initial(panels.begin) : nullptr,
                          .sums = reinterpret_cast<int32_t*>(scratch + scratch_.sums) + tile * kWinogradSide * lanes,
-                         .line_sums = line_sums()});
+                         .line_sums = line_sums(),
+                         .upcoming = upcoming + prefetched,
+                         .point_lines = point_lines});
+      prefetched = std::min(prefetched + point_lines * kWinogradPoints * kCacheLine, upcoming_bytes);
     }
   }
 }

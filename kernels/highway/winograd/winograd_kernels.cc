@@ -111,6 +111,8 @@ HWY_NOINLINE void MultiplyPoints(const WinogradProduct& original) {
     rows[t] = reinterpret_cast<const std::byte*>(product.inputs + t * product.point_pitch);
   });
   for (size_t point = 0; point < kWinogradPoints; ++point) {
+    for (size_t line = 0; line < product.point_lines; ++line)
+      PrefetchAhead<64>(product.upcoming, 64 * (point * product.point_lines + line));
     SumTile<kTiles, kPanels, kDots> tile;
     tile.ForEach([](size_t, size_t, I32& sums) BITLANE_INLINED { sums = hn::Zero(kI32); });
     const int8_t* weights = product.weights + point * product.point_bytes;

@@ -61,6 +61,8 @@ struct WinogradProduct {
   const int32_t* initial;  // [panels][lanes]; or null to add to what `sums` holds.
   int32_t* sums;           // [panels][kWinogradSide] lines of [tiles][kWinogradSide] aligned vectors.
   size_t line_sums;        // From one of those lines to the next.
+  const int8_t* upcoming;  // Weights to prefetch meanwhile.
+  size_t point_lines;      // How many cache lines of them, for each point.
 };
 
 struct WinogradKernels {
