@@ -1,9 +1,6 @@
 # Run at install time: copies the libraries that `modules` need into the package's lib/, and those into the package.
 # Each gets a name of its own, because a process loads only one library of a given name, and another package's
-# oneDNN or Abseil may be a different build.
-#
-# auditwheel cannot do this for `pip install .`. It works only on finished wheels, and only for a manylinux platform:
-# a build on Debian 12 fits none before manylinux_2_39, which pip refuses to install there.
+# oneDNN or Abseil may be a different build. docs/building.md says why this is not left to auditwheel.
 
 set(package "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bitlane")
 file(GET_RUNTIME_DEPENDENCIES MODULES ${modules} RESOLVED_DEPENDENCIES_VAR libraries

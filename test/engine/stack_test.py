@@ -1,4 +1,4 @@
-"""SECURITY.md promises that 256 KiB of stack are enough for 32 levels of subgraphs, and 512 KiB for the default limit."""
+"""SECURITY.md promises that 256 KiB of stack suffice for 32 levels of subgraphs, and 512 KiB for the default limit."""
 
 import subprocess
 import sys

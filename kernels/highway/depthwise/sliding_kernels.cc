@@ -16,12 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace bitlane::highway::HWY_NAMESPACE {
 namespace {
 
-// One tap's vectors of inputs, going down the lines.
-struct TapColumn {
-  const uint8_t* first;
-  size_t step;
-};
-
 // For a tap whose vector is partly in the line: copies those bytes from each line, between padding.
 HWY_NOINLINE HWY_MAYBE_UNUSED void FillStrip(const SlidingBlock& block, ptrdiff_t tap, uint8_t* strip) {
   const U8 padding = hn::Set(kU8, block.padding);
@@ -35,85 +29,124 @@ HWY_NOINLINE HWY_MAYBE_UNUSED void FillStrip(const SlidingBlock& block, ptrdiff_
   }
 }
 
+// The vectors of inputs under the filter's three columns, line by line.
+class TapLines {
+ public:
+  HWY_INLINE TapLines(const SlidingBlock& block, size_t position, const uint8_t* padding)
+      : padding_(padding), line_(-block.lines_above), lines_(block.input_lines) {
+    const auto line_bytes = static_cast<ptrdiff_t>(block.line_bytes), size = ptrdiff_t{kVectorBytes};
+    Unrolled<3>([&](size_t x) BITLANE_INLINED {
+      const ptrdiff_t tap = block.first_tap + ptrdiff_t(position) * block.input_step + ptrdiff_t(x) * block.tap_step;
+      if (HWY_LIKELY(tap >= 0 && tap + size <= line_bytes)) {
+        taps_[x] = {reinterpret_cast<uintptr_t>(block.input + tap), block.input_line_step};
+      } else if (tap + size <= 0 || tap >= line_bytes) {
+        taps_[x] = {reinterpret_cast<uintptr_t>(padding), 0};
+      } else {
+        uint8_t* const strip = block.strips + x * (block.input_lines + 1) * kVectorBytes;
+        FillStrip(block, tap, strip);
+        taps_[x] = {reinterpret_cast<uintptr_t>(strip), kVectorBytes};
+      }
+    });
+  }
+
+  // How many of the next lines are known to be the image's.
+  HWY_INLINE size_t inside() const { return line_ < lines_ ? lines_ - line_ : 0; }
+
+  template <bool kIsInside>
+  HWY_INLINE void Next(U8 (&inputs)[3]) {
+    if (line_++ < lines_ || kIsInside) {
+      Unrolled<3>([&](size_t x) BITLANE_INLINED {
+        inputs[x] = hn::LoadU(kU8, reinterpret_cast<const uint8_t*>(taps_[x].address));  // NOLINT(*-no-int-to-ptr)
+        KeepInRegister(inputs[x]);  // Or GCC would load it again for each shuffle.
+        taps_[x].address += taps_[x].step;
+      });
+    } else {
+      inputs[0] = inputs[1] = inputs[2] = hn::Load(kU8, padding_);
+    }
+  }
+
+ private:
+  struct Tap {
+    uintptr_t address;  // No pointer, since it ends a line past the image.
+    size_t step;
+  };
+
+  Tap taps_[3];
+  const uint8_t* padding_;
+  size_t line_;  // It wraps to 0 at the first line of the image.
+  size_t lines_;
+};
+
 // Going down one position, `begun` holds the sums of the output line that has had the filter's first line. With a
 // stride of 1, `nearly` holds those of the one above it, which has had two.
 template <bool kSignedInputs, size_t kStride, BlockResult kResult>
-void Slide(const SlidingBlock& original) {
-  const SlidingBlock block = original;  // A copy cannot alias the output.
+void Slide(const SlidingBlock& block) {
   assert(block.lines >= 1);
+  const int8_t* const weights = block.operands.weights;
+  const int32_t* const constants = block.operands.constants;
   const ByteNarrower narrow =
       kResult == BlockResult::kSums ? ByteNarrower() : ByteNarrower(*block.operands.requantization);
   HWY_ALIGN uint8_t padding[kVectorBytes];
   hn::Store(hn::Set(kU8, block.padding), kU8, padding);
-  const auto column_at = [&](ptrdiff_t tap, size_t index) BITLANE_INLINED -> TapColumn {
-    const auto line_bytes = static_cast<ptrdiff_t>(block.line_bytes), size = ptrdiff_t{kVectorBytes};
-    if (HWY_LIKELY(tap >= 0 && tap + size <= line_bytes)) return {block.input + tap, block.input_line_step};
-    if (tap + size <= 0 || tap >= line_bytes) return {padding, 0};
-    uint8_t* const strip = block.strips + index * (block.input_lines + 1) * kVectorBytes;
-    FillStrip(original, tap, strip);
-    return {strip, kVectorBytes};
-  };
-
-  // With 32 registers the weights stay in them.
-  constexpr bool kHoldsWeights = HWY_REGISTERS >= 32;
-  const auto load_weights = [&](size_t i)
-                                BITLANE_INLINED { return hn::Load(kI8, block.operands.weights + i * kVectorBytes); };
-  const int32_t* const constants = block.operands.constants;
 
   for (size_t position = 0; position < block.positions; ++position) {
-    TapColumn taps[3];
-    Unrolled<3>([&](size_t x) BITLANE_INLINED {
-      taps[x] = column_at(block.first_tap + ptrdiff_t(position) * block.input_step + ptrdiff_t(x) * block.tap_step, x);
-    });
-    I8 held[12];
-    if constexpr (kHoldsWeights) Unrolled<12>([&](size_t i) BITLANE_INLINED { held[i] = load_weights(i); });
-    const auto plus = [&](I32 sums, U8 quads, size_t line, size_t v) BITLANE_INLINED {
-      AccumulateQuads(sums, quads, kHoldsWeights ? held[4 * line + v] : load_weights(4 * line + v));
-      return sums;
-    };
-    const auto begin = [&](U8 quads, size_t v)
-                           BITLANE_INLINED { return plus(hn::Load(kI32, constants + v * kLanes), quads, 0, v); };
-
-    size_t line = -block.lines_above;  // It wraps to 0 at the first line of the image.
-    size_t offsets[3] = {};
-    const auto next_line = [&](auto visit) BITLANE_INLINED {
+    TapLines taps(block, position, padding);
+    const auto next_line = [&](auto is_inside, auto visit) BITLANE_INLINED {
       U8 inputs[3];
-      if (HWY_LIKELY(line++ < block.input_lines)) {
-        Unrolled<3>([&](size_t x) BITLANE_INLINED {
-          inputs[x] = hn::LoadU(kU8, taps[x].first + std::exchange(offsets[x], offsets[x] + taps[x].step));
-        });
-      } else {
-        inputs[0] = inputs[1] = inputs[2] = hn::Load(kU8, padding);
-      }
+      taps.Next<is_inside>(inputs);
       if constexpr (kSignedInputs)
         Unrolled<3>([&](size_t x) BITLANE_INLINED { inputs[x] = hn::Xor(inputs[x], hn::Set(kU8, 128)); });
       ForEachQuads(inputs[0], inputs[1], inputs[2], inputs[2], visit);  // The fourth byte weighs 0.
     };
 
-    I32 begun[4], nearly[4], done[4];
+    // With 32 registers the weights stay in them.
+    constexpr bool kHoldsWeights = HWY_REGISTERS >= 32;
+    const auto load = [&](size_t i) BITLANE_INLINED { return hn::Load(kI8, weights + i * kVectorBytes); };
+    I8 held[12];
+    if constexpr (kHoldsWeights) Unrolled<12>([&](size_t i) BITLANE_INLINED { held[i] = load(i); });
+    const auto plus = [&](I32 sums, U8 quads, size_t line, size_t v) BITLANE_INLINED {
+      AccumulateQuads(sums, quads, kHoldsWeights ? held[4 * line + v] : load(4 * line + v));
+      return sums;
+    };
+    const auto begin = [&](U8 quads, size_t v)
+                           BITLANE_INLINED { return plus(hn::Load(kI32, constants + v * kLanes), quads, 0, v); };
+
+    I32 begun[4], nearly[4];
     const auto middle_line = [&](size_t v, U8 quads) BITLANE_INLINED {
       nearly[v] = plus(begun[v], quads, 1, v);
       if constexpr (kStride == 1) begun[v] = begin(quads, v);
     };
-    next_line([&](size_t v, U8 quads) BITLANE_INLINED { begun[v] = begin(quads, v); });
-    if constexpr (kStride == 1) next_line(middle_line);
+    next_line(std::false_type(), [&](size_t v, U8 quads) BITLANE_INLINED { begun[v] = begin(quads, v); });
+    if constexpr (kStride == 1) next_line(std::false_type(), middle_line);
 
-    std::byte* const output = block.output + position * block.output_step;
     const size_t channels = position + 1 == block.positions ? block.last_channels : block.channels;
-    for (size_t y = 0; y < block.lines; ++y) {
-      if constexpr (kStride == 2) next_line(middle_line);
-      next_line([&](size_t v, U8 quads) BITLANE_INLINED {
+    const size_t output_step = block.output_line_step;
+    std::byte* const column = block.output + position * block.output_step;
+    size_t offset = 0;
+    const auto output_line = [&](auto is_inside) BITLANE_INLINED {
+      I32 done[4];
+      if constexpr (kStride == 2) next_line(is_inside, middle_line);
+      next_line(is_inside, [&](size_t v, U8 quads) BITLANE_INLINED {
         done[v] = plus(nearly[v], quads, 2, v);
         if constexpr (kStride == 1) nearly[v] = plus(begun[v], quads, 1, v);
         begun[v] = begin(quads, v);
         if constexpr (kResult != BlockResult::kSums) done[v] = ScaleSums<kResult>(constants, v, done[v]);
       });
       if constexpr (kResult == BlockResult::kSums) {
-        StoreInOrder(done, output + y * block.output_line_step);
+        StoreInOrder(done, column + offset);
       } else {
-        StoreBlock(narrow, done, output + y * block.output_line_step, channels);
+        StoreBlock(narrow, done, column + offset, is_inside ? kVectorBytes : channels);
       }
+      offset += output_step;
+    };
+
+    // After three lines the sums are back in their registers, so a turn of this loop moves none.
+    size_t left = block.lines;
+    if (kResult != BlockResult::kSums && channels == kVectorBytes) {
+      for (size_t turns = std::min(left, taps.inside() / kStride) / 3; turns > 0; --turns, left -= 3)
+        Unrolled<3>([&](size_t) BITLANE_INLINED { output_line(std::true_type()); });
     }
+    for (; left > 0; --left) output_line(std::false_type());
   }
 }
 

@@ -31,7 +31,7 @@ struct QuadStep {
   static constexpr size_t kQuads = 1, kRowBytes = 4,
                           kMostRows = !kHas32Registers && kPanels > kBytePanels
                                           ? 2
-                                          : std::min<size_t>(kSumRegisters / kPanels, 12);
+                                          : std::min<size_t>(kSumRegisters / kPanels, 8);
 
   HWY_INLINE QuadStep(const int8_t* const* panels, const GemmBlock& /*block*/) {
     Unrolled<kPanels>([&](size_t c) BITLANE_INLINED { weights[c] = hn::Load(kI8, panels[c]); });

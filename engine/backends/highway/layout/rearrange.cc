@@ -52,7 +52,7 @@ Offer OfferView(const Site& first, const Site& last, const StridedView& view) {
                     ? Offer{.kernel = "view", .prepare = nullptr, .view_offset = piece.from}
                     : OfferCopies(first.cpu(), piece.copy.transposes() ? "transpose" : "copy", {piece});
   offer.node_count = last.index + 1 - first.index;
-  offer.inputs = {first.node().inputs[0]};
+  offer.inputs.assign(1, first.node().inputs[0]);
   offer.outputs = last.node().outputs;
   return offer;
 }
