@@ -78,75 +78,83 @@ class TapLines {
 };
 
 // Going down one position, `begun` holds the sums of the output line that has had the filter's first line. With a
-// stride of 1, `nearly` holds those of the one above it, which has had two.
+// stride of 1, `nearly` holds those of the one above it, which has had two. It needs nearly all registers, and so is
+// not inlined. With kRectified it stores a whole vector of uint8 after a ReLU, which needs no constants for that.
+template <bool kSignedInputs, size_t kStride, BlockResult kResult, bool kRectified>
+HWY_NOINLINE void SlideDown(const SlidingBlock& block, size_t position, const uint8_t* padding,
+                            const ByteNarrower& narrow, size_t channels) {
+  TapLines taps(block, position, padding);
+  const auto next_line = [&](auto is_inside, auto visit) BITLANE_INLINED {
+    U8 inputs[3];
+    taps.Next<is_inside>(inputs);
+    if constexpr (kSignedInputs)
+      Unrolled<3>([&](size_t x) BITLANE_INLINED { inputs[x] = hn::Xor(inputs[x], hn::Set(kU8, 128)); });
+    ForEachQuads(inputs[0], inputs[1], inputs[2], inputs[2], visit);  // The fourth byte weighs 0.
+  };
+
+  // With 32 registers the weights stay in them.
+  constexpr bool kHoldsWeights = HWY_REGISTERS >= 32;
+  const int8_t* const weights = block.operands.weights;
+  const int32_t* const constants = block.operands.constants;
+  const auto load = [&](size_t i) BITLANE_INLINED { return hn::Load(kI8, weights + i * kVectorBytes); };
+  I8 held[12];
+  if constexpr (kHoldsWeights) Unrolled<12>([&](size_t i) BITLANE_INLINED { held[i] = load(i); });
+  const auto plus = [&](I32 sums, U8 quads, size_t line, size_t v) BITLANE_INLINED {
+    AccumulateQuads(sums, quads, kHoldsWeights ? held[4 * line + v] : load(4 * line + v));
+    return sums;
+  };
+  const auto begin = [&](U8 quads, size_t v)
+                         BITLANE_INLINED { return plus(hn::Load(kI32, constants + v * kLanes), quads, 0, v); };
+
+  I32 begun[4], nearly[4];
+  const auto middle_line = [&](size_t v, U8 quads) BITLANE_INLINED {
+    nearly[v] = plus(begun[v], quads, 1, v);
+    if constexpr (kStride == 1) begun[v] = begin(quads, v);
+  };
+  next_line(std::false_type(), [&](size_t v, U8 quads) BITLANE_INLINED { begun[v] = begin(quads, v); });
+  if constexpr (kStride == 1) next_line(std::false_type(), middle_line);
+
+  std::byte* const column = block.output + position * block.output_step;
+  const size_t step = block.output_line_step;
+  const auto output_line = [&](auto is_inside, size_t offset) BITLANE_INLINED {
+    I32 done[4];
+    if constexpr (kStride == 2) next_line(is_inside, middle_line);
+    next_line(is_inside, [&](size_t v, U8 quads) BITLANE_INLINED {
+      done[v] = plus(nearly[v], quads, 2, v);
+      if constexpr (kStride == 1) nearly[v] = plus(begun[v], quads, 1, v);
+      begun[v] = begin(quads, v);
+      if constexpr (kResult != BlockResult::kSums) done[v] = ScaleSums<kResult>(constants, v, done[v]);
+    });
+    if constexpr (kResult == BlockResult::kSums) {
+      StoreInOrder(done, column + offset);
+    } else if constexpr (kRectified) {
+      hn::StoreU(ByteNarrower::ToRectifiedUint8(done[0], done[1], done[2], done[3]), kI8,
+                 reinterpret_cast<int8_t*>(column + offset));
+    } else {
+      StoreBlock(narrow, done, column + offset, channels);
+    }
+  };
+  const size_t end = block.lines * step, inside_end = std::min(block.lines, taps.inside() / kStride) * step;
+  size_t offset = 0;
+  for (; offset != inside_end; offset += step) output_line(std::true_type(), offset);
+  for (; offset != end; offset += step) output_line(std::false_type(), offset);
+}
+
 template <bool kSignedInputs, size_t kStride, BlockResult kResult>
 void Slide(const SlidingBlock& block) {
   assert(block.lines >= 1);
-  const int8_t* const weights = block.operands.weights;
-  const int32_t* const constants = block.operands.constants;
   const ByteNarrower narrow =
       kResult == BlockResult::kSums ? ByteNarrower() : ByteNarrower(*block.operands.requantization);
   HWY_ALIGN uint8_t padding[kVectorBytes];
   hn::Store(hn::Set(kU8, block.padding), kU8, padding);
-
+  constexpr bool kMayBeRectified = kResult == BlockResult::kBytes;
   for (size_t position = 0; position < block.positions; ++position) {
-    TapLines taps(block, position, padding);
-    const auto next_line = [&](auto is_inside, auto visit) BITLANE_INLINED {
-      U8 inputs[3];
-      taps.Next<is_inside>(inputs);
-      if constexpr (kSignedInputs)
-        Unrolled<3>([&](size_t x) BITLANE_INLINED { inputs[x] = hn::Xor(inputs[x], hn::Set(kU8, 128)); });
-      ForEachQuads(inputs[0], inputs[1], inputs[2], inputs[2], visit);  // The fourth byte weighs 0.
-    };
-
-    // With 32 registers the weights stay in them.
-    constexpr bool kHoldsWeights = HWY_REGISTERS >= 32;
-    const auto load = [&](size_t i) BITLANE_INLINED { return hn::Load(kI8, weights + i * kVectorBytes); };
-    I8 held[12];
-    if constexpr (kHoldsWeights) Unrolled<12>([&](size_t i) BITLANE_INLINED { held[i] = load(i); });
-    const auto plus = [&](I32 sums, U8 quads, size_t line, size_t v) BITLANE_INLINED {
-      AccumulateQuads(sums, quads, kHoldsWeights ? held[4 * line + v] : load(4 * line + v));
-      return sums;
-    };
-    const auto begin = [&](U8 quads, size_t v)
-                           BITLANE_INLINED { return plus(hn::Load(kI32, constants + v * kLanes), quads, 0, v); };
-
-    I32 begun[4], nearly[4];
-    const auto middle_line = [&](size_t v, U8 quads) BITLANE_INLINED {
-      nearly[v] = plus(begun[v], quads, 1, v);
-      if constexpr (kStride == 1) begun[v] = begin(quads, v);
-    };
-    next_line(std::false_type(), [&](size_t v, U8 quads) BITLANE_INLINED { begun[v] = begin(quads, v); });
-    if constexpr (kStride == 1) next_line(std::false_type(), middle_line);
-
     const size_t channels = position + 1 == block.positions ? block.last_channels : block.channels;
-    const size_t output_step = block.output_line_step;
-    std::byte* const column = block.output + position * block.output_step;
-    size_t offset = 0;
-    const auto output_line = [&](auto is_inside) BITLANE_INLINED {
-      I32 done[4];
-      if constexpr (kStride == 2) next_line(is_inside, middle_line);
-      next_line(is_inside, [&](size_t v, U8 quads) BITLANE_INLINED {
-        done[v] = plus(nearly[v], quads, 2, v);
-        if constexpr (kStride == 1) nearly[v] = plus(begun[v], quads, 1, v);
-        begun[v] = begin(quads, v);
-        if constexpr (kResult != BlockResult::kSums) done[v] = ScaleSums<kResult>(constants, v, done[v]);
-      });
-      if constexpr (kResult == BlockResult::kSums) {
-        StoreInOrder(done, column + offset);
-      } else {
-        StoreBlock(narrow, done, column + offset, is_inside ? kVectorBytes : channels);
-      }
-      offset += output_step;
-    };
-
-    // After three lines the sums are back in their registers, so a turn of this loop moves none.
-    size_t left = block.lines;
-    if (kResult != BlockResult::kSums && channels == kVectorBytes) {
-      for (size_t turns = std::min(left, taps.inside() / kStride) / 3; turns > 0; --turns, left -= 3)
-        Unrolled<3>([&](size_t) BITLANE_INLINED { output_line(std::true_type()); });
+    if (narrow.is_rectified_uint8() && channels == kVectorBytes) {
+      SlideDown<kSignedInputs, kStride, kResult, kMayBeRectified>(block, position, padding, narrow, channels);
+    } else {
+      SlideDown<kSignedInputs, kStride, kResult, false>(block, position, padding, narrow, channels);
     }
-    for (; left > 0; --left) output_line(std::false_type());
   }
 }
 

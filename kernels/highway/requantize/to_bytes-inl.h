@@ -46,11 +46,17 @@ class ByteNarrower {
 
   // Each 128-bit block of the result holds that block's four lanes of `a`, then those of `b`, `c` and `d`.
   HWY_INLINE I8 operator()(I32 a, I32 b, I32 c, I32 d) const {
-    const I16 first = hn::ReorderDemote2To(kI16, a, b), second = hn::ReorderDemote2To(kI16, c, d);
-    if (is_rectified_uint8_) return hn::BitCast(kI8, hn::ReorderDemote2To(kU8, first, second));
-    const I8 bytes =
-        hn::ReorderDemote2To(kI8, hn::SaturatedAdd(first, zero_point_), hn::SaturatedAdd(second, zero_point_));
+    if (is_rectified_uint8_) return ToRectifiedUint8(a, b, c, d);
+    const I8 bytes = hn::ReorderDemote2To(kI8, hn::SaturatedAdd(hn::ReorderDemote2To(kI16, a, b), zero_point_),
+                                          hn::SaturatedAdd(hn::ReorderDemote2To(kI16, c, d), zero_point_));
     return saturation_suffices_ ? bytes : hn::Xor(hn::Clamp(bytes, low_, high_), flip_);
+  }
+
+  // With a zero point of 0 and the whole range of uint8, as after a ReLU, saturating is all there is to do.
+  HWY_INLINE bool is_rectified_uint8() const { return is_rectified_uint8_; }
+  static HWY_INLINE I8 ToRectifiedUint8(I32 a, I32 b, I32 c, I32 d) {
+    return hn::BitCast(kI8,
+                       hn::ReorderDemote2To(kU8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d)));
   }
 
  private:
