@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-TURNS = 3  # Each layer keeps its best.
+TURNS = 6  # Each layer keeps its best.
 # How much it counts that a rate stays as it is, where one layer's time counts 1. It settles tasks that always come
 # together, which the times cannot tell apart.
 INERTIA = 0.15

@@ -49,7 +49,7 @@ ConvShape ShapeOf(const RateCase& c, ElementType type) {
   const int64_t side = axis.OutputSize(c.side, c.taps);
   return {.input_type = type,
           .filter_type = ElementType::kInt8,
-          .accumulator = type == ElementType::kInt8 ? ElementType::kInt32 : ElementType::kInt64,
+          .accumulator = type == ElementType::kInt16 ? ElementType::kInt64 : ElementType::kInt32,
           .images = 1,
           .input_height = c.side,
           .input_width = c.side,
@@ -67,8 +67,11 @@ ConvParams ParamsOf(const RateCase& c, const ConvShape& shape) {
   if (shape.input_type == ElementType::kInt16) {
     return {shape.window, 0, 0, {{ElementType::kInt16, Rounding::kSingle, {{23'000, 24}}, 0, INT16_MIN, INT16_MAX}}};
   }
-  return {shape.window, c.rectified ? INT8_MIN : 0, 0,
-          Requantization{.scales = {{1'500'000'000, 39}}, .zero_point = INT8_MIN}};
+  const auto least = static_cast<int32_t>(Traits(shape.input_type).min);
+  return {shape.window,
+          c.rectified ? least : least + 128,
+          0,
+          {{shape.input_type, Rounding::kDouble, {{1'500'000'000, 39}}, least, least, least + 255}}};
 }
 
 // Bell-shaped about `centre`, and calibrated so that the type's range is nine deviations wide.
@@ -138,7 +141,8 @@ void TimeLibrary(benchmark::State& state, const Backend* backend, int64_t target
 bool RegisterRates() {
   const auto library = std::ranges::find(AllBackends(), "onednn", &Backend::name);
   for (const Isa& isa : AvailableIsas()) {
-    for (const ElementType type : {ElementType::kInt8, ElementType::kInt16}) {
+    for (const ElementType type :
+         {ProfileOf(isa.target).best_bytes().value_or(ElementType::kInt8), ElementType::kInt16}) {
       for (const RateCase& c : kRateCases) {
         const ConvShape shape = ShapeOf(c, type);
         const ConvParams params = ParamsOf(c, shape);
@@ -148,7 +152,7 @@ bool RegisterRates() {
         for (const auto& layer : ConvLayersFor(isa.target, shape, params))
           benchmark::RegisterBenchmark(name + layer->name(), TimeLayer, isa.target, shape, params, layer);
         // oneDNN always uses the best instruction set.
-        if (library != AllBackends().end() && &isa == &AvailableIsas().front() && type == ElementType::kInt8 &&
+        if (library != AllBackends().end() && &isa == &AvailableIsas().front() && type != ElementType::kInt16 &&
             c.outputs > 0)
           benchmark::RegisterBenchmark(name + "onednn", TimeLibrary, *library, isa.target, shape, params);
       }

@@ -40,8 +40,7 @@ absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const highway::C
   // Fusion would hide the values that a checked model must check.
   BITLANE_ASSIGN_OR_RETURN(Graph graph, model.checked ? std::move(model.graph) : Optimize(model.graph, context));
   model.graph = {};
-  if (cpu.has_dot_products() && !model.checked)
-    rewrites::PreferForActivations(cpu.signed_inputs ? ElementType::kInt8 : ElementType::kUint8, graph);
+  if (const auto type = cpu.best_bytes(); type && !model.checked) rewrites::PreferForActivations(*type, graph);
   // A rewrite may trade more work for a faster kernel.
   BITLANE_RETURN_IF_ERROR(CheckOperations(graph, context.budget->limits()));
   if (key.batch == 1) return graph;

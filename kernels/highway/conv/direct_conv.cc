@@ -75,12 +75,14 @@ size_t DirectConv::scratch_bytes() const {
 Effort DirectConv::effort() const {
   const size_t rows = shape_.output_pixels();
   const size_t lines = work() * InputLines(tile_lines_);
+  // A lone panel waits for its loads, and starting a segment takes half a unit.
+  const double panels = static_cast<double>(panels_) + (panels_ % kDirectPanels == 0 ? 0 : 0.3);
+  const double units = static_cast<double>(units_) + 0.5;
   return Effort()
       .Add(Task::kCall)
       .Add(Task::kGatherRun, lines, 4)  // A line has padding on both sides.
       .Add(Task::kCopy, lines, DivideUp(line_pitch_ * element_bytes_, 4 * lanes_))
-      .Add(Task::kDirectProduct, RoundUp(rows, kDirectRows), panels_, shape_.filter_height * (2 * units_ + 1),
-           0.5)  // Starting a segment takes half a unit.
+      .Add(Task::kDirectProduct, RoundUp(rows, kDirectRows), panels, shape_.filter_height, units)
       .Add(StoreTask(shape_), rows, panels_);
 }
 

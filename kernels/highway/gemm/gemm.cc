@@ -150,8 +150,10 @@ Effort Gemm::EffortOf(size_t rows) const {
   const bool in_words = best_form_ == RowForm::kWords;
   const size_t planes = best_form_ == RowForm::kBytePlanes ? 2 : 1;
   Effort effort;
-  effort.Add(Task::kPrepare, DivideUp(rows * quads_, lanes()),
-             in_words || best_form_ == RowForm::kNibbles ? 2 : planes);
+  if (!takes_raw_rows()) {
+    effort.Add(Task::kPrepare, DivideUp(rows * quads_, lanes()),
+               in_words || best_form_ == RowForm::kNibbles ? 2 : planes);
+  }
   if (spec_.single_rows) return effort.Add(Task::kRowProduct, rows, quads_, panels_, in_words ? 1.5 : 1);
   // Joining the sums of two planes is one more pass over them, and so is adding row terms to those of AMX.
   if (planes == 2 || (has_row_terms_ && UsesTiles(rows))) effort.Add(Task::kCopy, rows, panels_);
@@ -161,11 +163,9 @@ Effort Gemm::EffortOf(size_t rows) const {
   }
   effort.Add(in_words ? Task::kWordProduct : Task::kByteProduct, planes, rows, quads_, panels_);
   if (!in_words && !cpu_.has_dot_products()) effort.Add(Task::kWidenRun, rows, quads_ / RunOf(best_form_), panels_);
-  if (checked_) effort.Add(Task::kOutliers, rows, quads_, panels_, OutlierRisk());
+  if (checked_) effort.Add(Task::kOutliers, rows, quads_, panels_);
   return effort;
 }
-
-double Gemm::OutlierRisk() const { return 1; }
 
 // A few rows have too little arithmetic to hide the wait.
 Effort Gemm::EffortOfWeights(size_t rows) const {

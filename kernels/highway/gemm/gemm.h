@@ -196,7 +196,6 @@ class Gemm {
   PreparedRows PrepareSigned(const uint8_t* raw, size_t count, std::byte* scratch) const;
   PreparedRows WidenChecked(size_t count, std::byte* scratch) const;
   bool OutliersPay(const Excess& excess, size_t count, RowForm form, RowForm safer) const;
-  double OutlierRisk() const;
   double MultiplyCost(RowForm form, size_t rows) const;
   void MultiplyOnTiles(const GemmBlock& block, size_t panels) const;
 

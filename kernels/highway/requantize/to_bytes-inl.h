@@ -93,6 +93,7 @@ HWY_INLINE void StoreTileAsBytes(const I32 (&sums)[kRows][kPanels], const ByteNa
     });
   });
   const hn::CappedTag<int8_t, kVectorBytes / kRowsAtOnce> row_tag;
+  const bool are_adjacent = kRowsAtOnce > 1 && to.channels == to.row_bytes && to.channels * kRowsAtOnce == kVectorBytes;
   const auto wanted = hn::FirstN(row_tag, to.channels);
   Unrolled<(kRows + kRowsAtOnce - 1) / kRowsAtOnce>([&](size_t group) BITLANE_INLINED {
     const size_t first = group * kRowsAtOnce;
@@ -101,6 +102,8 @@ HWY_INLINE void StoreTileAsBytes(const I32 (&sums)[kRows][kPanels], const ByteNa
       return scaled[std::min(first + i * kRowsAtOnce / 4, kRows - 1)][std::min(i % (4 / kRowsAtOnce), kPanels - 1)];
     };
     const I8 bytes = MoveLanes(narrow(at(0), at(1), at(2), at(3)), in_order);
+    if (kLanes == 16 && are_adjacent && first + kRowsAtOnce <= kRows)
+      return hn::StoreU(bytes, kI8, output + first * kVectorBytes / kRowsAtOnce);
     ForEachPart<kVectorBytes / kRowsAtOnce>(bytes, [&](size_t r, auto part) BITLANE_INLINED {
       if (first + r >= kRows) return;
       int8_t* const own = output + (first + r) * to.row_bytes;

@@ -19,50 +19,48 @@ struct TaskRates {
 };
 
 // By Task. bench/fit_rates.py prints a column for each instruction set of the CPU that it runs on.
-// - sse2 and avx2 were fitted on a Zen 3. So was avx2 with VNNI, with each dot product replaced by a vpmaddubsw, which
-//   has the same throughput but gives other results.
-// - The AVX-512 columns are those two, scaled to the peak rates that were measured on a Skylake and on a Zen 4.
+// - sse2 and avx2 were fitted on a Zen 3, and the other x86 columns on a Zen 5.
 // - NEON's and the rate of an AMX tile are estimates from the instructions' throughput. The first two NEON
 //   columns are for two vector units, as in a Neoverse N1, and that with i8mm for the four of a V1 or V2.
 // clang-format off
 constexpr TaskRates kRates[kTaskCount] = {
     //                   sse2    avx2    +vnni   avx512  +vnni   neon    +dot    +i8mm
-    {"call",            {60,     60,     60,     90,     60,     60,     60,     50}},
-    {"scalar",          {0.5,    0.5,    0.5,    0.7,    0.5,    0.5,    0.5,    0.4}},
-    {"instruction",     {0.14,   0.14,   0.14,   0.25,   0.21,   0.17,   0.14,   0.1}},
-    {"float_product",   {0.25,   0.175,  0.175,  0.30,   0.29,   0.25,   0.20,   0.1}},
-    {"gather",          {1.4,    2.8,    2.8,    7.0,    5.6,    1.6,    1.4,    1.2}},
-    {"byte_table",      {5.5,    3.7,    3.7,    6.0,    2.5,    6.0,    5.5,    4.5}},
-    {"near_line",       {0.8,    0.8,    0.8,    1.0,    0.8,    0.9,    0.8,    0.7}},
-    {"far_line",        {0.4,    0.6,    0.7,    2.0,    1.0,    1.0,    1.0,    0.8}},
-    {"cold_line",       {2.3,    2.3,    2.3,    4.5,    3.0,    2.5,    2.5,    2.5}},
-    {"prepare",         {0.85,   1.05,   0.8,    2.2,    1.4,    0.7,    0.6,    0.4}},
-    {"gather_run",      {1.2,    1.0,    1.0,    1.6,    1.0,    1.2,    1.2,    0.9}},
-    {"copy",            {0.25,   0.6,    0.6,    1.3,    1.0,    0.4,    0.4,    0.3}},
-    {"byte_product",    {0,      0.24,   0.17,   0.52,   0.32,   0,      0.20,   0.058}},
-    {"widen_run",       {0,      0.155,  0,      0.30,   0,      0,      0,      0}},
-    {"outliers",        {0,      0.1,    0,      0.22,   0,      0,      0,      0}},
-    {"word_product",    {0.53,   0.48,   0.34,   1.05,   0.66,   1.6,    1.6,    0.8}},
-    {"tile_product",    {0,      0,      0,      0,      12,     0,      0,      0}},
-    {"row_product",     {0.53,   0.48,   0.38,   1.05,   0.72,   1.4,    0.35,   0.2}},
-    {"direct_product",  {0.24,   0.22,   0.175,  0.49,   0.35,   0.8,    0.22,   0.11}},
-    {"store_bytes",     {3.5,    1.0,    0.85,   2.2,    1.6,    3.0,    3.0,    1.5}},
-    {"store_wider",     {3.3,    1.35,   1.25,   2.9,    2.3,    3.0,    3.0,    1.5}},
-    {"tap_group",       {3.5,    1.4,    1.65,   3.0,    3.1,    5.0,    2.6,    1.3}},
-    {"finish_block",    {38,     2.6,    5.0,    6.0,    6.0,    35,     35,     18}},
-    {"start_block",     {17,     32,     32,     48,     32,     25,     25,     20}},
-    {"slide_line",      {0,      0,      1.2,    0,      1.6,    0,      0,      0}},
-    {"slide_block",     {0,      0,      5.0,    0,      6.0,    0,      0,      0}},
-    {"band",            {0.66,   0.66,   0.8,    1.4,    1.8,    0.7,    0.7,    0.4}},
-    {"band_product",    {0.28,   0.24,   0.21,   0.52,   0.40,   0.8,    0.25,   0.15}},
-    {"point_product",   {0.265,  0.21,   0.165,  0.48,   0.35,   0.8,    0.8,    0.4}},
-    {"input_points",    {41,     51,     55,     110,    100,    60,     60,     30}},
-    {"weight_points",   {118,    37,     35,     80,     65,     45,     45,     23}},
-    {"output_points",   {44,     31,     29,     66,     56,     50,     50,     25}},
-    {"lstm_cell",       {30,     40,     40,     70,     60,     30,     30,     18}},
-    {"library_call",    {1500,   1500,   1500,   2200,   1500,   1500,   1500,   1500}},
-    {"library_product", {0.53,   0.40,   0.17,   0.82,   0.32,   1.6,    0.20,   0.058}},
-    {"library_tile",    {0,      0,      0,      0,      12,     0,      0,      0}},
+    {"call",            {60,     60,     50,     50,     50,     60,     60,     50}},
+    {"scalar",          {0.5,    0.5,    0.35,   0.35,   0.35,   0.5,    0.5,    0.4}},
+    {"instruction",     {0.14,   0.14,   0.12,   0.16,   0.16,   0.17,   0.14,   0.1}},
+    {"float_product",   {0.25,   0.175,  0.17,   0.18,   0.18,   0.25,   0.20,   0.1}},
+    {"gather",          {1.4,    2.8,    2.3,    4.6,    4.6,    1.6,    1.4,    1.2}},
+    {"byte_table",      {5.5,    3.7,    4,      5,      2.2,    6.0,    5.5,    4.5}},
+    {"near_line",       {0.8,    0.8,    0.9,    0.65,   0.65,   0.9,    0.8,    0.7}},
+    {"far_line",        {0.4,    0.6,    0.6,    0.6,    0.6,    1.0,    1.0,    0.8}},
+    {"cold_line",       {2.3,    2.3,    0.6,    0.6,    0.6,    2.5,    2.5,    2.5}},
+    {"prepare",         {0.85,   1.05,   1.6,    1.3,    1.6,    0.7,    0.6,    0.4}},
+    {"gather_run",      {1.2,    1.0,    0.93,   1,      1.1,    1.2,    1.2,    0.9}},
+    {"copy",            {0.25,   0.6,    0.22,   0.43,   0.63,   0.4,    0.4,    0.3}},
+    {"byte_product",    {0,      0.24,   0.18,   0.19,   0.17,   0,      0.20,   0.058}},
+    {"widen_run",       {0,      0.155,  0,      0.12,   0,      0,      0,      0}},
+    {"outliers",        {0,      0.1,    0,      0.08,   0,      0,      0,      0}},
+    {"word_product",    {0.53,   0.48,   0.36,   0.4,    0.35,   1.6,    1.6,    0.8}},
+    {"tile_product",    {0,      0,      0,      0,      6.7,    0,      0,      0}},
+    {"row_product",     {0.53,   0.48,   0.5,    0.51,   0.62,   1.4,    0.35,   0.2}},
+    {"direct_product",  {0.24,   0.22,   0.16,   0.18,   0.16,   0.8,    0.22,   0.11}},
+    {"store_bytes",     {3.5,    1.0,    0.59,   0.84,   1,      3.0,    3.0,    1.5}},
+    {"store_wider",     {3.3,    1.35,   0.77,   1.3,    1.1,    3.0,    3.0,    1.5}},
+    {"tap_group",       {3.5,    1.4,    1.5,    1.9,    2.7,    5.0,    2.6,    1.3}},
+    {"finish_block",    {38,     2.6,    5.2,    2.3,    4.2,    35,     35,     18}},
+    {"start_block",     {17,     32,     11,     10,     13,     25,     25,     20}},
+    {"slide_line",      {0,      0,      0.85,   0,      1.3,    0,      0,      0}},
+    {"slide_block",     {0,      0,      4.9,    0,      4.1,    0,      0,      0}},
+    {"band",            {0.66,   0.66,   0.8,    1.3,    1.3,    0.7,    0.7,    0.4}},
+    {"band_product",    {0.28,   0.24,   0.26,   0.28,   0.31,   0.8,    0.25,   0.15}},
+    {"point_product",   {0.265,  0.21,   0.17,   0.19,   0.17,   0.8,    0.8,    0.4}},
+    {"input_points",    {41,     51,     55,     81,     84,     60,     60,     30}},
+    {"weight_points",   {118,    37,     25,     33,     37,     45,     45,     23}},
+    {"output_points",   {44,     31,     24,     43,     36,     50,     50,     25}},
+    {"lstm_cell",       {30,     40,     27,     47,     47,     30,     30,     18}},
+    {"library_call",    {1500,   1500,   1500,   2800,   2800,   1500,   1500,   1500}},
+    {"library_product", {0.53,   0.40,   0.17,   0.4,    0.17,   1.6,    0.20,   0.058}},
+    {"library_tile",    {0,      0,      0,      0,      6.7,    0,      0,      0}},
 };
 // clang-format on
 
@@ -82,6 +80,15 @@ size_t CacheBytes(int level, int64_t least, int64_t most) {
   return static_cast<size_t>(std::clamp(bytes, least, most));
 }
 
+// Zen 4 runs a 512-bit instruction in two halves, and Intel's servers have lower clocks and half the ports for it. Zen
+// 4 and Skylake were measured at about half a Zen 5's speed. That is AMD's first core with VP2INTERSECT.
+double Avx512Slowness() {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect")) return 1;
+#endif
+  return 1.8;
+}
+
 CpuProfile MakeProfile(Family family, bool has_amx = false) {
   const bool has_vnni = family == kAvxVnni || family == kAvx512Vnni;
   const bool has_sdot = family == kNeonDot || family == kNeonI8mm;
@@ -99,7 +106,8 @@ CpuProfile MakeProfile(Family family, bool has_amx = false) {
                         .l1_bytes = CacheBytes(1, 32 << 10, 64 << 10),
                         .l2_bytes = CacheBytes(2, 256 << 10, 2 << 20),
                         .rates = {}};
-  for (size_t task = 0; task < kTaskCount; ++task) profile.rates[task] = kRates[task].nanoseconds[family];
+  const double slowness = profile.lanes == 16 ? Avx512Slowness() : 1;
+  for (size_t task = 0; task < kTaskCount; ++task) profile.rates[task] = slowness * kRates[task].nanoseconds[family];
   return profile;
 }
 

@@ -3,10 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/aligned_buffer.h"
 #include "base/effort.h"
+#include "base/element_type.h"
 #include "kernels/highway/simd/target_traits.h"
 
 namespace bitlane::highway {
@@ -26,6 +28,12 @@ struct CpuProfile {
 
   bool has_dot_products() const { return byte_products == ByteProducts::kExactQuads; }
 
+  // The type of 8-bit inputs that need no conversion, if there is one.
+  std::optional<ElementType> best_bytes() const {
+    if (!has_dot_products()) return std::nullopt;
+    return signed_inputs ? ElementType::kInt8 : ElementType::kUint8;
+  }
+
   // What to subtract from 8-bit inputs, given their type's least value, so that they suit the byte products.
   int32_t InputOffset(int64_t least) const { return static_cast<int32_t>(least) + (signed_inputs ? 128 : 0); }
 
@@ -42,7 +50,8 @@ struct CpuProfile {
   Effort Slower(const Effort& a, const Effort& b) const { return Nanoseconds(a) >= Nanoseconds(b) ? a : b; }
 };
 
-// The profile of any target, whether or not this CPU or this build has it. The caches are always this CPU's.
+// The profile of any target, whether or not this CPU or this build has it. The caches and the speed of AVX-512 are
+// always this CPU's.
 const CpuProfile& ProfileOf(int64_t target);
 
 }  // namespace bitlane::highway
