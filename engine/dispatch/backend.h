@@ -75,7 +75,8 @@ struct Offer {
   // It may still decline.
   std::function<absl::StatusOr<std::unique_ptr<Step>>()> prepare;
 
-  int64_t work = 1;  // How many independent parts threads can share.
+  int64_t work = 1;         // How many independent parts threads can share.
+  int64_t least_share = 1;  // How many of them repay what each call does anew, such as transforming weights.
   size_t scratch_bytes = 0;
   size_t prepared_bytes = 0;         // About the most that `prepare` allocates, if that grows with the operands.
   bool reads_past_operands = false;  // If so, a cache line past each one but a constant is made readable.

@@ -17,7 +17,7 @@ namespace {
 
 // Handing a part to another core costs about a microsecond, and several more in cache misses. On a Zen 3, steps of
 // 5 to 12 us got slower when they were halved.
-constexpr double kLeastPartCost = 6000;
+constexpr double kLeastPartCost = 3000;
 
 // A pause costs some tens of nanoseconds where it does nothing, so this keeps it below a thousandth of the time.
 constexpr double kCostBetweenPauses = 100'000;
@@ -47,11 +47,12 @@ int64_t SliceCount(const PlannedStep& step, int threads) {
   return std::max({int64_t{1}, count(kSliceCost, kLeastSliceUnits), count(kLongestSliceCost, threads == 1 ? 1 : 4)});
 }
 
-absl::Status RunShared(const PlannedStep& planned, const Call& whole, size_t scratch_stride) {
+absl::Status RunShared(const PlannedStep& planned, const Call& whole, int threads, size_t scratch_stride) {
   const RunContext alone = {.state = whole.context.state, .cancelled = whole.context.cancelled};
   std::mutex mutex;
   absl::Status failure;
-  whole.context.team->Share(whole.end - whole.begin, Grain(planned), [&](int64_t begin, int64_t end, int member) {
+  const int64_t count = whole.end - whole.begin, least_share = std::min(planned.offer.least_share, count / threads);
+  whole.context.team->Share(count, std::max(Grain(planned), least_share), [&](int64_t begin, int64_t end, int member) {
     std::byte* scratch = whole.scratch + member * scratch_stride;
     const Call call = {whole.inputs, whole.outputs, scratch, whole.begin + begin, whole.begin + end, alone};
     if (absl::Status status = WithoutExceptions([&] { return planned.step->Run(call); }); !status.ok()) {
@@ -123,6 +124,7 @@ absl::StatusOr<Program> Program::Link(const Graph& graph, std::vector<PlannedSte
     most = std::max(most, RoundUp(offer.scratch_bytes, kCacheLine));
     most_operands = std::max(most_operands, offer.inputs.size() + offer.outputs.size());
   }
+  program.threads_ = options.threads;
   program.is_long_ = total_cost >= kLongWork;
   program.constants_ = std::move(plan.constants);
   program.scratch_offset_ = plan.arena_bytes;
@@ -172,7 +174,7 @@ absl::Status Program::Run(std::span<const std::byte* const> inputs, std::span<st
                        launch.end,
                        context};
     absl::Status status = context.team != nullptr && launch.is_shared
-                              ? RunShared(steps_[launch.index], call, scratch_stride_)
+                              ? RunShared(steps_[launch.index], call, threads_, scratch_stride_)
                               : launch.step->Run(call);
     if (!status.ok()) {
       const std::vector<Source>& sources = steps_[launch.index].sources;

@@ -60,6 +60,7 @@ class Program {
   std::vector<Operand> operands_;  // Each step's inputs and outputs in turn.
   std::vector<Copy> before_, after_;
   std::vector<SharedBytes> constants_;
+  int threads_ = 1;
   bool is_long_ = false;  // Whether a run gives way to short requests.
 
   // The memory of a run: the arena, every thread's scratch, the bases, and the pointers of the running step.

@@ -52,6 +52,9 @@ class ConvLayer {
   // The work is cut into this many independent units.
   virtual int64_t work() const = 0;
 
+  // How many units repay what each call of Run does anew.
+  virtual int64_t least_share() const { return 1; }
+
   virtual Panels PackPanels(const std::byte* filter) const = 0;
 
   // `panels` is null if the filter comes at run time.

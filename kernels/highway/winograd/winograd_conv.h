@@ -29,6 +29,9 @@ class WinogradConv final : public ConvLayer {
   size_t scratch_bytes() const override { return scratch_.end; }
   size_t packed_bytes() const override { return gemm_.packed_bytes(); }
   int64_t work() const override;
+  int64_t least_share() const override {
+    return splits_panels_ ? work() : static_cast<int64_t>(batch_tiles_ / kGroupTiles);
+  }
 
   Panels PackPanels(const std::byte* filter) const override { return gemm_.Pack(filter); }
   Stages MakeStages(const Panels* panels, ConstTensorRef bias, const ConvParams& params) const override;

@@ -21,6 +21,7 @@ Offer OfferLayer(const ConvNode& node, const std::shared_ptr<const ConvLayer>& l
                  .effort = TrafficOf(node, node),
                  .prepare = prepare,
                  .work = layer->work(),
+                 .least_share = layer->least_share(),
                  .scratch_bytes = layer->scratch_bytes()};
   AddNode(node, *layer, offer);
   return offer;

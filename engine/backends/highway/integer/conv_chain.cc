@@ -76,6 +76,7 @@ std::optional<Offer> OfferChain(const std::vector<ConvNode>& nodes, const std::v
                  .effort = TrafficOf(nodes.front(), nodes.back()).Add(chain.overhead()),
                  .prepare = prepare,
                  .work = chain.work(),
+                 .least_share = kLeastUnitsForAThread / 2,
                  .scratch_bytes = chain.scratch_bytes()};
   for (size_t link = 0; link < links.size(); ++link) {
     AddNode(nodes[link], *links[link].layer, offer);
