@@ -19,7 +19,8 @@ struct TaskRates {
 };
 
 // By Task. bench/fit_rates.py prints a column for each instruction set of the CPU that it runs on.
-// - sse2 and avx2 were fitted on a Zen 3, and the other x86 columns on a Zen 5.
+// - sse2 and avx2 were fitted on a Zen 3, and the other x86 columns on a Zen 5. Fits of single layers find their
+//   operands in cache, so far_line, and weight_points with AVX-512 VNNI, were raised to suit whole networks.
 // - NEON's and the rate of an AMX tile are estimates from the instructions' throughput. The first two NEON
 //   columns are for two vector units, as in a Neoverse N1, and that with i8mm for the four of a V1 or V2.
 // clang-format off
