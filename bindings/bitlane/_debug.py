@@ -50,10 +50,10 @@ def layers(session: Session) -> list[Layer]:
 def traced_tensors(session: Session) -> list[TensorInfo]:
     """What `Session.trace` returns."""
     infos = [*session.inputs, *(info for layer in layers(session) for info in layer.writes), *session.outputs]
-    return list({info.name: _in_parts(info) for info in infos}.values())
+    return list({info.name: in_parts(info) for info in infos}.values())
 
 
-def _in_parts(info: TensorInfo) -> TensorInfo:
+def in_parts(info: TensorInfo) -> TensorInfo:
     """A trace holds a complex tensor as float32, with a last axis for the two parts."""
     if info.dtype.kind != "c":
         return info

@@ -79,3 +79,8 @@ def as_declared(traced: Array, dtype: object) -> Array:
     if dtype == np.complex64:
         return traced.view(np.complex64)[..., 0]
     return traced.astype(np.float16) if dtype == np.float16 else traced
+
+
+def as_real(values: Array) -> Array:
+    """Where values are ranked or measured, a complex one counts as its magnitude."""
+    return np.abs(values) if values.dtype.kind == "c" else values

@@ -99,13 +99,21 @@ absl::StatusOr<std::vector<Variable>> PairCarriedPorts(const Carry& carry, size_
   for (const auto& [output, input] : pairs) carried_inputs.insert(input);
 
   std::map<std::string, Variable> by_name;
+  std::map<std::string, DataType> types;  // As callers know them, since several have one element type in the graph.
   for (const Entry* entry : opened_first) {
     for (const Port& port : entry->inputs.ports) {
       const std::string name = OwnName(*entry, port);
       if (!carried_inputs.contains(name) || by_name.contains(name)) continue;
       BITLANE_ASSIGN_OR_RETURN(by_name[name], VariableFor(name, port, budget));
+      types[name] = DataTypeOfPort(port);
     }
   }
+  const auto check_encoding = [&](const Entry& entry, const Port& port, const Variable& variable) -> absl::Status {
+    const DataType expected = types.at(variable.name);
+    if (port.type.element != variable.type.element || DataTypeOfPort(port) == expected) return absl::OkStatus();
+    return InputError("carry: ", Quote(OwnName(entry, port)), " is ", DataTypeName(DataTypeOfPort(port)), "; expected ",
+                      DataTypeName(expected), ", as the input ", Quote(variable.name), " is");
+  };
   for (Entry& entry : entries) {
     for (size_t i = 0; i < entry.inputs.ports.size(); ++i) {
       Port& port = entry.inputs.ports[i];
@@ -113,6 +121,7 @@ absl::StatusOr<std::vector<Variable>> PairCarriedPorts(const Carry& carry, size_
       if (found == by_name.end()) continue;
       const Variable& variable = found->second;
       entry.inputs.carried.push_back({i, variable});
+      entry.status.Update(check_encoding(entry, port, variable));
       if (Takes(port, variable.type)) {
         port.type = variable.type;
       } else {
@@ -128,6 +137,7 @@ absl::StatusOr<std::vector<Variable>> PairCarriedPorts(const Carry& carry, size_
         return InputError("carry feeds the input ", Quote(pair->second), " from several outputs; expected one");
       }
       entry.outputs.carried.push_back({i, by_name.at(pair->second)});
+      entry.status.Update(check_encoding(entry, entry.outputs.ports[i], by_name.at(pair->second)));
     }
   }
   std::vector<Variable> variables;

@@ -279,7 +279,9 @@ absl::StatusOr<std::vector<TracedTensor>> LoadedModel::Trace(const Signature& si
   std::vector<TensorView> all_inputs(inputs.begin(), inputs.end());
   for (size_t i = 0; i < given.size(); ++i) {
     const TensorType& type = plan->inputs[all_inputs.size()];
-    if (given[i].type() != ToDataType(type.element) || given[i].byte_size() != type.bytes()) {
+    const bool is_bits = given[i].type() == DataType::kFloat64 || given[i].type() == DataType::kUint64;
+    if ((is_bits ? DataType::kInt64 : given[i].type()) != ToDataType(type.element) ||
+        given[i].byte_size() != type.bytes()) {
       return InputError("the value given for ", Quote(signature.entry_->names[replaced[i]]),
                         " does not have its type and size");
     }

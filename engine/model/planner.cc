@@ -30,7 +30,7 @@ std::vector<TensorType> TypesOf(const Graph& graph, const std::vector<ValueId>& 
 }
 
 // The graph that the plan runs.
-absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const highway::CpuProfile& cpu,
+absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const PlanOptions& options,
                               const BuildContext& context) {
   Model& model = stage.model;
   const ForkDelay delay;  // Folding may be the first to use a static of the reference backend.
@@ -40,7 +40,9 @@ absl::StatusOr<Graph> Rewrite(const PlanKey& key, Stage& stage, const highway::C
   // Fusion would hide the values that a checked model must check.
   BITLANE_ASSIGN_OR_RETURN(Graph graph, model.checked ? std::move(model.graph) : Optimize(model.graph, context));
   model.graph = {};
-  if (const auto type = cpu.best_bytes(); type && !model.checked) rewrites::PreferForActivations(*type, graph);
+  // The reference backend alone gains nothing from this, and so can check it.
+  const std::optional<ElementType> bytes = highway::ProfileOf(options.target).best_bytes();
+  if (bytes && options.backends.size() > 1 && !model.checked) rewrites::PreferForActivations(*bytes, graph);
   // A rewrite may trade more work for a faster kernel.
   BITLANE_RETURN_IF_ERROR(CheckOperations(graph, context.budget->limits()));
   if (key.batch == 1) return graph;
@@ -143,7 +145,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(const Entry& entry,
   ReadCarriedInputs(entry, model);
   if (!stage.asks) BITLANE_RETURN_IF_ERROR(WriteCarriedOutputs(entry, model));
   BITLANE_RETURN_IF_ERROR(CheckOperations(model.graph, limits()));
-  BITLANE_ASSIGN_OR_RETURN(Graph graph, Rewrite(key, stage, highway::ProfileOf(options_.plan.target), context));
+  BITLANE_ASSIGN_OR_RETURN(Graph graph, Rewrite(key, stage, options_.plan, context));
   WeightStore weights = weights_;
   ShareConstants(graph, weights);
 

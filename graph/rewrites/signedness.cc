@@ -18,27 +18,25 @@ namespace {
 // A constant that changes its type is copied, which is worth it only for a table or a broadcast operand.
 constexpr size_t kMostMovedConstantBytes = 4096;
 
-// Which operands of a node may change between int8 and uint8.
+// Which operands of a node may change between int8 and uint8: its output, and its first inputs.
 struct Freedom {
-  std::vector<ValueId> together = {};  // These only all at once.
-  std::optional<ValueId> alone = {};
+  size_t alone = 0;        // So many inputs may change by themselves,
+  size_t with_output = 0;  // and so many after those only if the output does.
 };
 
-Freedom FreedomOf(const Node& node) {
+std::optional<Freedom> FreedomOf(const Node& node) {
   const Op& op = node.op;
   const auto* reshape = op.As<ops::Reshape>();
-  if (op.IsOneOf<ops::Conv, ops::Rescale, ops::QuantizedSum>()) return {{node.outputs[0]}, node.inputs[0]};
+  if (op.IsOneOf<ops::Conv, ops::Rescale, ops::QuantizedSum>()) return Freedom{.alone = 1};
   // A table starts at its index's least value, whichever that is.
-  if (op.As<ops::Lookup>()) return {{node.inputs[1], node.outputs[0]}, node.inputs[0]};
-  if (op.As<ops::Gather>()) return {{node.inputs[0], node.outputs[0]}};
+  if (op.As<ops::Lookup>()) return Freedom{.alone = 1, .with_output = 1};
+  if (op.As<ops::Gather>()) return Freedom{.with_output = 1};
   if ((reshape != nullptr && !reshape->element) ||
       op.IsOneOf<ops::QuantizedAdd, ops::QuantizedMul, ops::MaxPool, ops::Concat, ops::Pad, ops::Slice, ops::Tile,
                  ops::Transpose>()) {
-    Freedom freedom = {node.inputs};
-    freedom.together.push_back(node.outputs[0]);
-    return freedom;
+    return Freedom{.with_output = node.inputs.size()};
   }
-  return {};
+  return std::nullopt;
 }
 
 // Sets of values that must keep or change their type together.
@@ -69,13 +67,11 @@ std::vector<bool> FindMoved(ElementType from, const Graph& graph) {
     for (const ValueId id : *ids) sets.Join(id, fixed);
   }
   for (const Node& node : graph.nodes) {
-    const auto [together, alone] = FreedomOf(node);
-    for (const ValueId id : together) sets.Join(id, together[0]);
-    // The free inputs come first, and one value may be both a free and a fixed one.
-    const size_t free_outputs = together.empty() ? 0 : 1;
-    const size_t free_inputs = together.size() - free_outputs + (alone ? 1 : 0);
-    for (size_t i = free_inputs; i < node.inputs.size(); ++i) sets.Join(node.inputs[i], fixed);
-    for (size_t i = free_outputs; i < node.outputs.size(); ++i) sets.Join(node.outputs[i], fixed);
+    const std::optional<Freedom> freedom = FreedomOf(node);
+    const auto [alone, with_output] = freedom.value_or(Freedom());
+    for (size_t i = alone; i < node.inputs.size(); ++i)
+      sets.Join(node.inputs[i], i < alone + with_output ? node.outputs[0] : fixed);
+    for (size_t i = freedom ? 1 : 0; i < node.outputs.size(); ++i) sets.Join(node.outputs[i], fixed);
   }
 
   std::vector<bool> gains(graph.values.size() + 1), moved(graph.values.size());

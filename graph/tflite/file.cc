@@ -120,6 +120,8 @@ absl::StatusOr<Tensor> Declare(const fb::Tensor& table, int32_t index, fb::Tenso
   Tensor tensor = {{.type = {storage.element, Elements<int64_t>(table.shape())},
                     .source_index = index,
                     .name = flatbuffers::GetString(table.name())}};
+  if (type == fb::TensorType::FLOAT64) tensor.bits_of = BitsOf::kFloat64;
+  if (type == fb::TensorType::UINT64) tensor.bits_of = BitsOf::kUint64;
   tensor.complex = type == fb::TensorType::COMPLEX64;
   if (type == fb::TensorType::FLOAT16) tensor.float_format = FloatFormat::kFloat16;
   if (type == fb::TensorType::BFLOAT16) tensor.float_format = FloatFormat::kBfloat16;

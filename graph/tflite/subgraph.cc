@@ -56,6 +56,10 @@ absl::StatusOr<std::vector<Tensor>> Subgraph::Lower(const std::vector<Tensor>& a
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!arguments[i].present()) return ModelError("omits an operand that is not optional");
+    if (arguments[i].source_index >= 0 && arguments[i].bits_of != inputs[i].bits_of) {
+      return ModelError("passes another type to input ", i, " of subgraph ", index_, "; expected ",
+                        TypeName(TableOf(inputs[i].source_index).type()));
+    }
     resized_ |= arguments[i].shape() != inputs[i].shape();
     BITLANE_RETURN_IF_ERROR(Write(inputs[i].source_index, arguments[i]));
   }

@@ -123,7 +123,7 @@ class Subgraph {
   std::map<int32_t, fb::TensorType> retyped_;
   std::map<int32_t, const fb::Operator*> put_off_;  // By result; see BeforeDequantizing.
   bool inlined_ = false;
-  bool resized_ = false;  // Whether an input's shape is not the declared one, and so no other need be.
+  bool resized_ = false;  // Whether a tensor's shape is not the declared one, and so no later one need be.
 };
 
 }  // namespace bitlane::tflite

@@ -10,6 +10,9 @@ namespace bitlane::tflite {
 // The precision that the file gives a tensor of floats. All are held and computed as float32.
 enum class FloatFormat : uint8_t { kFloat32, kFloat16, kBfloat16, kFloat8 };
 
+// What a tensor of int64 stands for.
+enum class BitsOf : uint8_t { kItself, kFloat64, kUint64 };
+
 // A value of the graph that is being built, with all that the file says of it.
 struct Tensor : Value {
   ValueId id = -1;  // -1 for an omitted operand, an output that is only declared, and the result of a failed step.
@@ -21,6 +24,7 @@ struct Tensor : Value {
 
   bool complex = false;                              // If so, its innermost axis holds the real and the imaginary part.
   FloatFormat float_format = FloatFormat::kFloat32;  // That holds each of its values exactly.
+  BitsOf bits_of = BitsOf::kItself;
 
   bool present() const { return id >= 0; }
   ElementType element() const { return type.element; }

@@ -16,8 +16,10 @@ absl::Status LowerRegistered(const UserOperators& registered, std::string_view n
   BITLANE_RETURN_IF_ERROR(op.status());
   if (!std::ranges::all_of(op.inputs(), &Tensor::present)) return UnsupportedError("an input is omitted");
   for (const auto* operands : {&op.inputs(), &op.outputs()}) {
-    const auto is_float64 = [&](const Tensor& operand) { return op.StoredType(operand) == fb::TensorType::FLOAT64; };
-    if (std::ranges::any_of(*operands, is_float64)) return UnsupportedError("a user's operator cannot take float64");
+    for (const Tensor& operand : *operands) {
+      if (operand.bits_of != BitsOf::kItself)
+        return UnsupportedError("a user's operator cannot take ", TypeName(op.StoredType(operand)));
+    }
   }
   BITLANE_ASSIGN_OR_RETURN(const std::span<const std::byte> options,
                            op.subgraph().context().file.CustomOptions(op.table()));

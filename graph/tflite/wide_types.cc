@@ -19,6 +19,7 @@ struct WideUse {
   // If it only moves elements: a bit for each input that has them. Its other inputs are sizes, indices or conditions.
   int moved = 0;
   bool packs = true;  // If not, its lowering knows the axis of a complex number's parts.
+  bool gives = true;  // Whether its outputs may have them too.
 };
 
 // They are those that LiteRT runs with these types.
@@ -30,11 +31,11 @@ constexpr WideUse kWideUses[] = {
     {"IF", kAnyWideType},
     {"IMAG", kComplex64},
     {"MUL", kComplex64},
-    {"RANK", kAnyWideType},
+    {.name = "RANK", .gives = false},
     {"READ_VARIABLE", kAnyWideType},
     {"REAL", kComplex64},
     {"RFFT2D", kComplex64},
-    {"SHAPE", kAnyWideType},
+    {.name = "SHAPE", .gives = false},
     {"STABLEHLO_CASE", kAnyWideType},
     {"STABLEHLO_COMPOSITE", kAnyWideType},
     {"SignalFilterBank", kUint64},
@@ -82,12 +83,13 @@ absl::Status CheckMovedTypes(const Operator& op, int moved) {
 
 absl::Status AdmitWideOperands(std::string_view name, Operator& op) {
   const auto* use = std::ranges::find(kWideUses, name, &WideUse::name);
-  const int known = use == std::end(kWideUses) ? 0 : use->types;
   int found = 0;
   for (const auto* operands : {&op.inputs(), &op.outputs()}) {
+    const int known = use != std::end(kWideUses) && (use->gives || operands == &op.inputs()) ? use->types : 0;
     for (const Tensor& operand : *operands) {
-      found |= WideTypeOf(op, operand);
-      if ((found & ~known) != 0) return UnsupportedError("no kernel for ", TypeName(op.StoredType(operand)));
+      const int type = WideTypeOf(op, operand);
+      if ((type & ~known) != 0) return UnsupportedError("no kernel for ", TypeName(op.StoredType(operand)));
+      found |= type;
     }
   }
   if (found == 0 || use->moved == 0) return absl::OkStatus();

@@ -1,8 +1,8 @@
 #include "graph/tosa/operation.h"
-#include "base/half.h"
 
 #include <cstring>
 
+#include "base/half.h"
 #include "graph/fourier_matrix.h"
 #include "graph/ops/checks.h"
 #include "graph/ops/elementwise.h"

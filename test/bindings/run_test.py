@@ -170,4 +170,5 @@ def test_runs_models_of_wide_types(cli, echo, dtype):
         np.testing.assert_array_equal(cli.outputs(path, "--input", source, "--trace", "npz"), x, strict=True)
         assert "largest: [1] 7" in cli.out
     cli("compare", path, "--input", "x.npy", "--against", "out/trace.npz")
+    cli("compare", path, "--against", "out")
     cli("bench", path, "--seconds", "0")

@@ -14,7 +14,7 @@ from bitlane._cli.dump_entries import Entry
 from bitlane._cli.dump_writing import archive_keys, file_stem, plain_name
 from bitlane._data.arrays import RAW_SUFFIXES, TEXT_SUFFIXES, as_stack, convert, map_file, unsized_axes
 from bitlane._data.errors import reading, warn
-from bitlane._debug import traced_tensors
+from bitlane._debug import in_parts, traced_tensors
 from bitlane._errors import InputError
 from bitlane._session import Session
 from bitlane._tensors import Array, TensorInfo, is_quantized
@@ -93,8 +93,11 @@ def _add_outputs(folder: Path, outputs: Sequence[TensorInfo], dump: Dump) -> Non
                     real, array = array, info.quantize(array)
                     if not np.array_equal(info.dequantize(array), real):
                         raise InputError(f"holds real values that {info} cannot take; expected its integers")
-                stack = as_stack(typed(array, info), info)
-                if not np.array_equal(dump.values.setdefault(info.index, stack), stack, info.dtype.kind == "f"):
+                traced = in_parts(info)
+                if array.dtype.kind == "c":
+                    array = np.stack([array.real, array.imag], axis=-1)
+                stack = as_stack(typed(array, traced), traced)
+                if not np.array_equal(dump.values.setdefault(info.index, stack), stack, traced.dtype.kind == "f"):
                     raise InputError("differs from the trace beside it; expected the files of one run")
 
 

@@ -18,7 +18,7 @@ from bitlane._data.samples import Samples
 from bitlane._debug import traced_tensors
 from bitlane._errors import InputError, ModelError, Unpredictable
 from bitlane._session import Session
-from bitlane._tensors import Array, TensorInfo, as_declared, is_quantized
+from bitlane._tensors import Array, TensorInfo, as_declared, as_real, is_quantized
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -167,7 +167,7 @@ def save(job: Job, args: argparse.Namespace, stacks: list[results.Stack], ready:
 
 def summarize(info: TensorInfo, array: Array, classes: Classes) -> Report:
     """An output and its five largest values, which for a classifier are its best classes."""
-    flat = np.abs(array).reshape(-1) if array.dtype.kind == "c" else array.reshape(-1)
+    flat = as_real(array).reshape(-1)
     best = [(int(i), flat[i].item()) for i in np.argsort(-flat.astype(np.float64), kind="stable")[:5]]
     largest = [
         {"index": index, "value": value} | ({"class": classes.name(index)} if classes.name(index) else {})

@@ -146,7 +146,7 @@ class InputReader:
             warn(f"--pixel-range leaves the values for {info} as they are; with --std 1 they would count as pixels")
         # int64 is what NumPy gives when nobody chose a type. Another type was chosen, and probably for another input.
         can_quantize = dtype.kind == "f" and is_quantized(info)
-        if dtype.name in (info.dtype.name, "int64") or dtype.kind == info.dtype.kind in "fc":
+        if dtype.name in (info.dtype.name, "int64") or (dtype.kind in "fc" and dtype.kind == info.dtype.kind):
             return
         if not (can_quantize and self._settings.quantize):
             hint = ", or pass --pixel-range if they are pixels" if dtype == np.uint8 else ""

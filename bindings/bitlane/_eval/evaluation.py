@@ -21,7 +21,7 @@ from bitlane._eval.rival import Rival, has_real_values
 from bitlane._eval.scores import Prediction, Scorer, real_values
 from bitlane._eval.tallies import Accuracy, Agreement, Report, comparable
 from bitlane._session import Session
-from bitlane._tensors import Array, TensorInfo
+from bitlane._tensors import Array, TensorInfo, as_real
 
 Result = TypeVar("Result")
 LAYER_SAMPLES = 32  # Each is traced three times. A layer has thousands of values, so its error settles quickly.
@@ -174,5 +174,5 @@ def _deviation(infos: tuple[TensorInfo, TensorInfo], arrays: Sequence[Array]) ->
     if not comparable(*infos) or arrays[0].size != arrays[1].size:
         return Deviation()
     if not all(map(has_real_values, infos)):
-        return Deviation.between(*((np.abs(x) if x.dtype.kind == "c" else x).astype(np.float64) for x in arrays))
+        return Deviation.between(*(as_real(x).astype(np.float64) for x in arrays))
     return Deviation.between(*map(real_values, infos, arrays))

@@ -9,14 +9,14 @@ import numpy as np
 from bitlane import _debug
 from bitlane._errors import InputError
 from bitlane._session import Session
-from bitlane._tensors import Array, TensorInfo, is_quantized
+from bitlane._tensors import Array, TensorInfo, as_real, is_quantized
 
 _KEEP_MEANING = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "CAST")
 
 
 def real_values(info: TensorInfo, values: Array) -> Array:
     """As float64. Integers without a scale stand for themselves, and complex numbers for their magnitudes."""
-    real = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
+    real = as_real(values).astype(np.float64)
     return (real - (info.zero_point or 0)) * info.scale if info.scale and is_quantized(info) else real
 
 

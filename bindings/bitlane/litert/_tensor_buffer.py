@@ -14,7 +14,11 @@ def _check(array: object, held: DTypeLike = np.uint8) -> None:
     if not isinstance(array, np.ndarray):
         raise ValueError(f"got {type(array).__name__}; expected a NumPy array")
     # NumPy's default type is rarely a tensor's, and its bytes would silently mean other numbers.
-    if array.dtype.kind not in "biufc" or array.dtype == np.float64 != held or not array.dtype.isnative:
+    if (
+        array.dtype.kind not in "biufc"
+        or (array.dtype == np.float64 and held != np.float64)
+        or not array.dtype.isnative
+    ):
         raise ValueError(f"got {array.dtype}; expected a type that a tensor can have")
 
 

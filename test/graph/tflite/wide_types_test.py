@@ -77,3 +77,38 @@ def test_moving_them_does_not_change_their_type(values, multiples, result, messa
     y = model.op("TILE", [model.input([2], values), model.constant([1], multiples)], model.tensor([2], result))
     with pytest.raises(bitlane.ModelError, match=message):
         bitlane.Session(model.finish(y))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint64"])
+def test_a_branch_does_not_take_their_bits_for_integers(dtype):
+    model = Model()
+    branch = model.subgraph()
+    branch.output(branch.input([3], "int64"))
+    inputs = [model.input([1], "bool"), model.input([3], dtype)]
+    indices = {"then_subgraph_index": branch.index, "else_subgraph_index": branch.index}
+    with pytest.raises(bitlane.ModelError, match="another type to input 0 of subgraph 1; expected int64"):
+        bitlane.Session(model.finish(model.op("IF", inputs, model.tensor([3], "int64"), **indices)))
+
+
+def test_a_shape_is_not_float64():
+    model = Model()
+    with pytest.raises(bitlane.UnsupportedError, match="no kernel for float64"):
+        bitlane.Session(model.finish(model.op("SHAPE", [model.input([3], "float64")], model.tensor([1], "float64"))))
+
+
+@pytest.mark.parametrize("dtype", VALUES)
+def test_they_are_not_carried_from_integers(dtype):
+    model = Model()
+    model.input([3], dtype, name="state")
+    y = model.op("ABS", [model.input([3], "int32")], model.tensor([3], "int32"))
+    y = model.op("CAST", [y], model.tensor([3], "int64", name="next"))
+    with pytest.raises(bitlane.InputError, match=f'"next" is int64; expected {dtype}'):
+        bitlane.Session(model.finish(y), carry={"next": "state"})
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint64"])
+def test_a_users_operator_is_not_given_their_bits(dtype):
+    model = Model()
+    y = model.op("Halve", [model.input([3], dtype)], model.tensor([3], dtype))
+    with pytest.raises(bitlane.UnsupportedError, match=f"cannot take {dtype}"):
+        bitlane.Session(model.finish(y), custom_operators={"Halve": bitlane.CustomOperator(lambda *_: [])})
