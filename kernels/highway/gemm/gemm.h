@@ -145,8 +145,8 @@ class Gemm {
     const bool is_plain = !checked_ && !has_row_terms_ && best_form_ < RowForm::kWords;
     return is_plain ? std::optional(static_cast<uint8_t>(offset_)) : std::nullopt;
   }
-  // Whether raw rows can be multiplied where they lie. AMX would read past them.
-  bool takes_raw_rows() const { return plain_offset() == 0 && !has_tiles_; }
+  // Whether raw rows can be multiplied where they lie. AMX and MultiplyRow would read past them.
+  bool takes_raw_rows() const { return plain_offset() == 0 && !has_tiles_ && !spec_.single_rows; }
 
   PreparedRows AsPrepared(const std::byte* scratch, size_t count) const {
     return {best_form_, scratch, count, 4 * quads_, {}};
