@@ -61,7 +61,8 @@ def schema_of(release):
 
 def encode(kind, values):
     """The bytes of a constant, as a list."""
-    flat = np.asarray(values).astype(DTYPES[kind]).ravel()
+    with np.errstate(over="ignore"):  # Large values become infinities in FP16.
+        flat = np.asarray(values).astype(DTYPES[kind]).ravel()
     if kind == "INT4":
         nibbles = np.append(flat, [0] * (flat.size % 2)).astype(int) & 15
         return (nibbles[0::2] | nibbles[1::2] << 4).tolist()

@@ -12,6 +12,13 @@
 namespace bitlane::xnnpack {
 namespace {
 
+// Of the rates in Estimate, this is the one that must differ between the two releases to stay near their times.
+#ifdef BITLANE_XNNPACK_2024
+constexpr double kSoftmaxRowTurns = 55;
+#else
+constexpr double kSoftmaxRowTurns = 110;
+#endif
+
 class RuntimeKernel final : public float32::Kernel {
  public:
   static absl::StatusOr<std::unique_ptr<Kernel>> Make(const float32::Layer& layer) {
@@ -46,7 +53,8 @@ absl::StatusOr<float32::Needs> Estimate(const float32::Layer& layer, const highw
       .Add(Task::kInstruction, 4, pooled / lanes);
   // It calls a microkernel for each result of a reduction, and three for each row of a softmax.
   if (layer.op.As<ops::Reduce>()) effort.Add(Task::kScalar, 10, ElementCount(layer.output));
-  if (layer.op.As<ops::Softmax>()) effort.Add(Task::kScalar, 60, ElementCount(layer.output) / layer.output.back());
+  if (layer.op.As<ops::Softmax>())
+    effort.Add(Task::kScalar, kSoftmaxRowTurns, ElementCount(layer.output) / layer.output.back());
   return float32::Needs{.effort = effort, .clone_bytes = subgraph.fixed_bytes, .image_bytes = subgraph.image_bytes};
 }
 

@@ -82,7 +82,8 @@ def in_halves(case):
             attribute = operator.get("attribute", {})
             for key in {"min_val", "max_val"} & attribute.keys():
                 attribute[key] = encode("FP16", np.uint8(attribute[key]).view(np.float32))
-    case.arrays = [array.astype(np.float16) if array.dtype == np.float32 else array for array in case.arrays]
+    with np.errstate(over="ignore"):
+        case.arrays = [array.astype(np.float16) if array.dtype == np.float32 else array for array in case.arrays]
     return bool(halved)
 
 
