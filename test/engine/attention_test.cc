@@ -5,7 +5,6 @@
 #include <cstring>
 #include <vector>
 
-#include "base/aligned_buffer.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/layout.h"
 #include "graph/ops/matmul.h"
@@ -13,9 +12,7 @@
 #include "graph/ops/update_slice.h"
 #include "graph/ops/views.h"
 #include "gtest/gtest.h"
-#include "kernels/highway/attention/product.h"
 #include "test/support/against_reference.h"
-#include "test/support/setting.h"
 #include "test/support/softmax_graphs.h"
 
 namespace bitlane::test {
@@ -79,26 +76,6 @@ TEST(ProductTest, Integers) {
     const ElementType a = s.OneOf({kInt8, kUint8, kInt16, kInt16});
     AddStridedProduct(s, a, a == kInt16 ? s.OneOf({kInt16, kInt16, kInt8}) : s.OneOf({kInt8, kUint8}));
   });
-}
-
-// Only CPUs with VNNI or dot products choose bytes, but every one can run them.
-TEST(ProductTest, BytesOnEveryTarget) {
-  for (int64_t seed = 0, seeds = Setting("BITLANE_TEST_SEEDS", 100); seed < seeds; ++seed) {
-    RandomGraph s(seed);
-    const ElementType a = s.OneOf({kInt8, kUint8}), b = s.OneOf({kInt8, kUint8});
-    AddStridedProduct(s, a, b);
-    const Graph graph = s.Finish();
-    const Bytes want = RunGraph(graph, s.inputs, "reference").outputs[0];
-    for (const Isa& isa : AvailableIsas()) {
-      highway::ProductPlan plan(isa.target, a, b, *graph.nodes[0].op.As<ops::StridedMatMul>());
-      plan.form = highway::ProductForm::kBytes;
-      const AlignedBuffer scratch(plan.packed_bytes() + plan.scratch_bytes());
-      Bytes got(want.size());
-      highway::Product(plan).Run(s.inputs[0].data(), s.inputs[1].data(), got.data(), 0, plan.blocks().count(),
-                                 scratch.data());
-      ASSERT_TRUE(got == want) << "seed " << seed << " on " << isa.name;
-    }
-  }
 }
 
 // Each row sees a window of keys, which may be empty.

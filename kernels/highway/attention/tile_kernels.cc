@@ -20,7 +20,7 @@ constexpr size_t kTileRows = HWY_REGISTERS >= 32 ? 8 : 6;
 // Adds the products of one group of a row.
 template <ProductForm kForm, bool kDots, size_t kPanels>
 HWY_INLINE void AddProducts(I32 (&sums)[kPanels], const std::byte* group, const I32 (&panels)[kPanels]) {
-  if constexpr (kForm == ProductForm::kBytes && kDots) {
+  if constexpr (kForm == ProductForm::kBytes) {
     const SharedQuad quad(group);
     Unrolled<kPanels>([&](size_t p) BITLANE_INLINED { quad.AccumulateInto(sums[p], hn::BitCast(kI8, panels[p])); });
   } else {
@@ -29,8 +29,6 @@ HWY_INLINE void AddProducts(I32 (&sums)[kPanels], const std::byte* group, const 
       if constexpr (kForm == ProductForm::kFloats) {
         sums[p] = hn::BitCast(
             kI32, hn::MulAdd(hn::BitCast(kF32, row), hn::BitCast(kF32, panels[p]), hn::BitCast(kF32, sums[p])));
-      } else if constexpr (kForm == ProductForm::kBytes) {
-        sums[p] = hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(kU8, row), hn::BitCast(kI8, panels[p]), sums[p]);
       } else if constexpr (kDots) {
         AccumulatePairs<kDots>(sums[p], hn::BitCast(kI16, row), hn::BitCast(kI16, panels[p]));
       } else {
@@ -128,8 +126,14 @@ void RequantizeWide(const Requantization& requantization, const int64_t* wide, s
 }
 
 template <bool kDots>
+constexpr auto* MultiplyBytesIfAny() {
+  if constexpr (kDots) return &Multiply<ProductForm::kBytes, true>;
+  return static_cast<void (*)(const ProductTile&)>(nullptr);
+}
+
+template <bool kDots>
 constexpr TileKernels kTileKernels = {
-    {Multiply<ProductForm::kFloats, false>, Multiply<ProductForm::kWords, kDots>, Multiply<ProductForm::kBytes, kDots>},
+    {Multiply<ProductForm::kFloats, false>, Multiply<ProductForm::kWords, kDots>, MultiplyBytesIfAny<kDots>()},
     SumColumns,
     AddWide,
     RequantizeWide};

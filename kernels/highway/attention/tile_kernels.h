@@ -13,7 +13,7 @@ namespace bitlane::highway {
 enum class ProductForm : uint8_t {
   kFloats,  // A group is one float32.
   kWords,   // Two int16. Sums are modulo 2^32.
-  // Four uint8 of a row, or four int8 of a panel. Fast only with kExactQuads. Rows are int8 under
+  // Four uint8 of a row, or four int8 of a panel. Only with dot products. Rows are int8 under
   // CpuProfile::signed_inputs.
   kBytes,
 };
