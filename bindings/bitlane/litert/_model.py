@@ -29,7 +29,7 @@ def _joint_class(ours: type[Exception], kind: type[Exception]) -> type[Exception
 
 def also(kind: type[Exception], error: Exception) -> Exception:
     """The error as LiteRT's kind too, so that a script may catch either."""
-    return _joint_class(type(error), kind)(str(error))
+    return _joint_class(type(error), kind)(str(error))  # type: ignore[arg-type]  # mypy takes no class for hashable.
 
 
 @contextmanager
