@@ -4,6 +4,8 @@ target_compile_definitions(bitlane_tflite_c PRIVATE BITLANE_VERSION="${PROJECT_V
 target_include_directories(bitlane_tflite_c PUBLIC include PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(bitlane_tflite_c PRIVATE bitlane::bitlane absl::strings flatbuffers::flatbuffers)
 target_link_options(bitlane_tflite_c PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# A process may hold TensorFlow Lite's own library too, whose functions must not answer our calls of ours.
+target_link_options(bitlane_tflite_c PRIVATE LINKER:-Bsymbolic-functions)
 get_target_property(dependency_paths bitlane INSTALL_RPATH)
 set_target_properties(bitlane_tflite_c PROPERTIES UNITY_BUILD ON INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 if(dependency_paths)

@@ -82,6 +82,12 @@ def test_it_exports_the_headers_functions_and_nothing_else():
     assert exported == {name for _, name, _ in FUNCTIONS}
 
 
+def test_another_library_cannot_stand_in_for_its_own_functions():
+    relocations = subprocess.check_output(["readelf", "--relocs", "--wide", c_library()], text=True)
+    assert "JUMP_SLOT" in relocations
+    assert not [name for _, name, _ in FUNCTIONS if f" {name}" in relocations]
+
+
 def test_tensors_describe_themselves_and_keep_their_addresses(api, network_path, images):
     model = api.ModelCreateFromFile(bytes(network_path))
     interpreter = api.InterpreterCreate(model, None)
